@@ -1,0 +1,82 @@
+"""How a table is defined. One definition gives its Arrow schema, checks, comments and dictionary entry."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import pyarrow as pa
+
+SqlType = Literal["VARCHAR", "DOUBLE", "INTEGER", "BIGINT", "BOOLEAN", "TIMESTAMP", "DATE", "FLOAT[]"]
+
+ARROW_TYPES = {
+    "VARCHAR": pa.string(),
+    "DOUBLE": pa.float64(),
+    "INTEGER": pa.int32(),
+    "BIGINT": pa.int64(),
+    "BOOLEAN": pa.bool_(),
+    "TIMESTAMP": pa.timestamp("us"),
+    "DATE": pa.date32(),
+    "FLOAT[]": pa.list_(pa.float32()),
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: SqlType
+    comment: str
+    is_required: bool = False
+    limits: tuple[float, float] | None = None
+    choices: tuple[str, ...] = ()
+    # Lineage says how a row arrived. A row that differs in nothing else has not changed.
+    is_lineage: bool = False
+
+
+@dataclass(frozen=True)
+class Relation:
+    """Anything that can be queried."""
+
+    name: str
+    comment: str
+    key: tuple[str, ...]
+    columns: tuple[Column, ...]
+
+    @cached_property
+    def column_names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[self.column_names.index(name)]
+
+
+@dataclass(frozen=True)
+class View(Relation):
+    """Computed from tables whenever it is queried, so it is never out of step with them."""
+
+    sql: str
+
+
+@dataclass(frozen=True)
+class Table(Relation):
+    """Stored as Parquet files under a Delta log."""
+
+    # Ingested times are whole multiples of this many hours.
+    step_h: int | None = None
+    # The longest believable step within one series; a longer one is a mistyped date.
+    max_gap_h: int | None = None
+    # A row says nothing unless it has one of these.
+    measures: tuple[str, ...] = ()
+    # Whether one bad value may be set aside while the rest of its batch loads.
+    allows_strays: bool = False
+    # SQL over the `old` and `new` row of one key: when the old one stays whole, and else any
+    # column that does not simply take the new value.
+    keep_old_when: str = "false"
+    merged: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def arrow_schema(self) -> pa.Schema:
+        return pa.schema([(column.name, ARROW_TYPES[column.type]) for column in self.columns])
+
+    @cached_property
+    def required(self) -> list[str]:
+        return [column.name for column in self.columns if column.is_required or column.name in self.key]

@@ -1,0 +1,69 @@
+"""Settings: `CYCLANE_*` variables first, then `cyclane.toml` in the home, then the defaults here."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from schemas.errors import CyclaneError
+
+SETTINGS_FILE = "cyclane.toml"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="CYCLANE_", env_ignore_empty=True, frozen=True)
+
+    cma_url: str = Field(
+        "https://tcdata.typhoon.org.cn/data/CMABSTdata", description="The folder that holds `CH2018BST.txt`."
+    )
+    gridsat_url: str = Field(
+        "https://noaa-cdr-gridsat-b1-pds.s3.amazonaws.com/data",
+        description="The folder that holds GridSat-B1's year folders.",
+    )
+    http_timeout_s: float = Field(60, gt=0, description="How long a service may stay silent.")
+    http_attempts: int = Field(4, ge=1, description="Tries of a call that fails in a way that may pass.")
+    retry_pause_s: float = Field(5, ge=0, description="The pause before a call is tried again.")
+    cds_deadline_h: float = Field(24, gt=0, description="How long a CDS job may queue and run.")
+    image_encoder: str = Field(
+        "google/mobilenet_v2_1.0_224", description="MADiff's image encoder: a Hugging Face name or a folder."
+    )
+    text_encoder: str = Field(
+        "huawei-noah/TinyBERT_General_4L_312D",
+        description="MADiff's text encoder: a Hugging Face name or a folder.",
+    )
+    device: Literal["auto", "cpu", "cuda"] = Field(
+        "auto", description="Where models run: `cpu`, `cuda`, or `auto` for CUDA where present."
+    )
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        # The file's values arrive as arguments, and variables must beat them.
+        return env_settings, init_settings
+
+
+def home_path() -> Path:
+    return Path(os.environ.get("CYCLANE_HOME") or "~/.cyclane").expanduser().resolve()
+
+
+def load_settings(home: Path) -> Settings:
+    path = home / SETTINGS_FILE
+    try:
+        return Settings(**(tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise CyclaneError(f"{path} is not valid TOML ({error}); correct it.") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        raise CyclaneError(
+            f"The setting {name} is wrong ({problem['msg']}); correct it in {path} or CYCLANE_{name.upper()}."
+        ) from None

@@ -1,0 +1,21 @@
+"""Every stored table."""
+
+from schemas.tables.forecasts import INTENSITY_FORECASTS, MODELS, SCORES, WIND_FORECASTS, WIND_RISK
+from schemas.tables.lineage import BACKFILLS, LOADS, QUARANTINE, VALIDATIONS
+from schemas.tables.observations import SURFACE, TILES, TRACKS, WAYPOINTS
+
+TABLES = (
+    WAYPOINTS,
+    SURFACE,
+    TRACKS,
+    TILES,
+    LOADS,
+    VALIDATIONS,
+    QUARANTINE,
+    BACKFILLS,
+    MODELS,
+    SCORES,
+    WIND_FORECASTS,
+    INTENSITY_FORECASTS,
+    WIND_RISK,
+)

@@ -1,0 +1,97 @@
+"""The tables that models fill."""
+
+from schemas.definition import Column, Table
+from schemas.tables.observations import STORM_ID, WAYPOINT_ID
+
+MODEL_ID = Column("model_id", "VARCHAR", "The trained model. Its files are in models/<model_id>/.")
+ISSUE = (
+    Column("issued_at", "TIMESTAMP", "The issue time, UTC. No input is stamped later."),
+    Column("lead_h", "INTEGER", "Hours after the issue time."),
+    Column("is_hindcast", "BOOLEAN", "True if made from best tracks or reanalysis, which have hindsight."),
+    Column("valid_at", "TIMESTAMP", "The time forecast for, UTC."),
+)
+ISSUE_KEY = ("issued_at", "lead_h", "is_hindcast")
+ENSEMBLE = (
+    Column("mean_kt", "DOUBLE", "The members' mean, knots."),
+    Column("median_kt", "DOUBLE", "The members' median, knots."),
+    Column("lower95_kt", "DOUBLE", "The members' 2.5th percentile, knots."),
+    Column("upper95_kt", "DOUBLE", "The members' 97.5th percentile, knots."),
+    Column("members_kt", "FLOAT[]", "Every member, knots. One index is one path across the leads."),
+)
+LIVE_IS_NEVER_REWRITTEN = "NOT old.is_hindcast"
+
+MODELS = Table(
+    "models",
+    "Every trained model.",
+    key=("model_id",),
+    columns=(
+        MODEL_ID,
+        Column("model", "VARCHAR", "The kind of model.", choices=("madiff", "tcdm")),
+        Column("preset", "VARCHAR", "The recipe.", choices=("default", "paper")),
+        Column("target_source", "VARCHAR", "The source whose wind it learnt and forecasts."),
+        Column("modalities", "VARCHAR", "The inputs that it takes, separated by commas."),
+        Column("is_current", "BOOLEAN", "True if cyclane forecast uses it: one per model and target source."),
+        Column("is_simulated", "BOOLEAN", "True if it learnt simulated data, so its scores are not skill."),
+        Column("trained_at", "TIMESTAMP", "When training ended, UTC."),
+        Column("train_start", "TIMESTAMP", "The start of the training period, UTC."),
+        Column("train_end", "TIMESTAMP", "The end of the training period, not included."),
+        Column("validate_start", "TIMESTAMP", "The start of the validation period, UTC."),
+        Column("validate_end", "TIMESTAMP", "The end of the validation period, not included."),
+        Column("train_samples", "BIGINT", "The samples trained on."),
+        Column("validate_samples", "BIGINT", "The samples validated on."),
+        Column("table_versions", "VARCHAR", "The Delta version of each table that it read, as JSON."),
+        Column("flow_run_id", "VARCHAR", "The Prefect flow run that trained it."),
+    ),
+)
+
+SCORES = Table(
+    "scores",
+    "Each model's scores, beside a baseline's on the same samples.",
+    key=("model_id", "split", "method", "metric", "first_lead_h", "last_lead_h"),
+    columns=(
+        MODEL_ID,
+        Column("split", "VARCHAR", "The samples scored, such as validate."),
+        Column("method", "VARCHAR", "The model, such as madiff, or a baseline, such as persistence."),
+        Column("metric", "VARCHAR", "mae_kt (of the median), rmse_kt (of the mean), crps_kt or coverage95."),
+        Column("first_lead_h", "INTEGER", "The first lead pooled, hours."),
+        Column("last_lead_h", "INTEGER", "The last lead pooled, hours."),
+        Column("value", "DOUBLE", "The score, in the unit that the metric names."),
+        Column("samples", "BIGINT", "The samples with an observation at any of those leads."),
+    ),
+)
+
+WIND_FORECASTS = Table(
+    "wind_forecasts",
+    "MADiff's hourly wind at each waypoint. A model that learnt ERA5 is too low near a storm's core.",
+    key=("model_id", "waypoint_id", *ISSUE_KEY),
+    columns=(MODEL_ID, WAYPOINT_ID, *ISSUE, *ENSEMBLE),
+    keep_old_when=LIVE_IS_NEVER_REWRITTEN,
+)
+
+INTENSITY_FORECASTS = Table(
+    "intensity_forecasts",
+    "The wind at each storm's centre. No command of this version writes it.",
+    key=("model_id", "storm_id", *ISSUE_KEY),
+    columns=(
+        MODEL_ID,
+        STORM_ID,
+        *ISSUE,
+        *ENSEMBLE,
+        Column("rapid_intensification_probability", "DOUBLE", "The chance of gaining 30 kt in 24 h."),
+    ),
+    keep_old_when=LIVE_IS_NEVER_REWRITTEN,
+)
+
+WIND_RISK = Table(
+    "wind_risk",
+    "The chance of strong wind at each waypoint. No command of this version writes it: no row means unknown.",
+    key=("waypoint_id", *ISSUE_KEY),
+    columns=(
+        WAYPOINT_ID,
+        *ISSUE,
+        *(Column(f"p{kt}", "DOUBLE", f"The chance of reaching {kt} kt by valid_at.") for kt in (34, 50, 64)),
+        Column("status", "VARCHAR", "How far the inputs allowed an assessment."),
+        Column("model_ids", "VARCHAR", "The models used, separated by commas."),
+    ),
+    keep_old_when=LIVE_IS_NEVER_REWRITTEN,
+)

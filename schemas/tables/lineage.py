@@ -1,0 +1,68 @@
+"""The tables that say where data came from, how it was checked, and what was refused."""
+
+from schemas.definition import Column, Table
+
+LOAD_ID = Column("load_id", "VARCHAR", "The load: one file's content, read by one source with one set of options.")
+SOURCE = Column("source", "VARCHAR", "The source, as cyclane ingest names it.")
+
+LOADS = Table(
+    "loads",
+    "Every file that was read, downloaded or local. Loading the same file again adds no row.",
+    key=("load_id",),
+    columns=(
+        LOAD_ID,
+        SOURCE,
+        Column("origin", "VARCHAR", "The file's path or URL, or the CDS request.", is_lineage=True),
+        Column("sha256", "VARCHAR", "The file's SHA-256 checksum."),
+        Column("options", "VARCHAR", "The options that it was read with, as JSON."),
+        Column("status", "VARCHAR", "Whether it passed validation.", choices=("accepted", "refused")),
+        Column("rows_accepted", "BIGINT", "The rows that passed, whether or not they were new."),
+        Column("values_set_aside", "BIGINT", "The values and rows that went to quarantine."),
+        Column("loaded_at", "TIMESTAMP", "When it was first loaded with this outcome, UTC.", is_lineage=True),
+        Column("flow_run_id", "VARCHAR", "The Prefect flow run; NULL for a local file.", is_lineage=True),
+    ),
+    # Stored rows may still lead here.
+    keep_old_when="old.status = 'accepted' AND new.status = 'refused'",
+)
+
+VALIDATIONS = Table(
+    "validations",
+    "The result of each Great Expectations check on each load.",
+    key=("load_id", "check_name"),
+    columns=(
+        LOAD_ID,
+        Column("check_name", "VARCHAR", "What was checked, such as 'wind_ms in range'."),
+        Column("expectation", "VARCHAR", "The Great Expectations type that checked it."),
+        Column("is_passed", "BOOLEAN", "False if the check refused the load."),
+        Column("unexpected_count", "BIGINT", "The rows that broke the rule; a few strays still pass."),
+    ),
+)
+
+QUARANTINE = Table(
+    "quarantine",
+    "What was refused, and why: whole files, and stray values from files that otherwise loaded.",
+    key=("load_id", "entry"),
+    columns=(
+        LOAD_ID,
+        Column("entry", "INTEGER", "The entry's number within its load."),
+        SOURCE,
+        Column("extent", "VARCHAR", "How much was refused.", choices=("file", "row", "value")),
+        Column("waypoint_id", "VARCHAR", "The row's waypoint, if it has one."),
+        Column("storm_id", "VARCHAR", "The row's storm, if it has one."),
+        Column("time", "TIMESTAMP", "The row's time, UTC; NULL for a whole file."),
+        Column("reason", "VARCHAR", "Why it was refused."),
+        Column("record", "VARCHAR", "The row as it was read, as JSON; NULL for a whole file."),
+        Column("kept_file", "VARCHAR", "A refused download's copy, relative to the home."),
+    ),
+)
+
+BACKFILLS = Table(
+    "backfills",
+    "The periods that were asked for. With the stored data, they decide what coverage calls missing.",
+    key=("source", "first_day", "last_day"),
+    columns=(
+        SOURCE,
+        Column("first_day", "DATE", "The period's first day, UTC."),
+        Column("last_day", "DATE", "The period's last day, included."),
+    ),
+)

@@ -1,0 +1,148 @@
+"""The tables that sources load."""
+
+from schemas import grid
+from schemas.definition import Column, Table
+from schemas.geo import BASIN_BOUNDS
+
+WAYPOINT_ID = Column("waypoint_id", "VARCHAR", "The waypoint's id, as its user named it.")
+STORM_ID = Column("storm_id", "VARCHAR", "The physical storm, such as 2018-26. Opaque.", is_required=True)
+TIME = Column("time", "TIMESTAMP", "The time that the values are valid for, UTC.")
+LATITUDE = Column("latitude", "DOUBLE", "Degrees north.", is_required=True, limits=(-90, 90))
+LONGITUDE = Column("longitude", "DOUBLE", "Degrees east, in [-180, 180).", is_required=True, limits=(-180, 180))
+LOAD_ID = Column("load_id", "VARCHAR", "The row of loads that last changed this row.", is_lineage=True)
+
+WAYPOINTS = Table(
+    "waypoints",
+    "The fixed places for which data is kept and wind is forecast.",
+    key=("waypoint_id",),
+    columns=(
+        WAYPOINT_ID,
+        LATITUDE,
+        LONGITUDE,
+        Column(
+            "kind",
+            "VARCHAR",
+            "Near a coast or in the open sea; NULL if not given.",
+            choices=("coastal", "open"),
+        ),
+        Column("holdout", "BOOLEAN", "True if no model is trained or validated on this waypoint."),
+        LOAD_ID,
+    ),
+    # A file that leaves out the optional columns must not release a held-out waypoint for training.
+    merged={"kind": "coalesce(new.kind, old.kind)", "holdout": "coalesce(new.holdout, old.holdout, false)"},
+)
+
+# Each surface variable, and the flag that says whether its value is preliminary.
+SURFACE_FLAGS = {
+    "wind_ms": "is_wind_preliminary",
+    "temperature_k": "is_temperature_preliminary",
+    "pressure_hpa": "is_pressure_preliminary",
+}
+
+
+def _merge_by_variable() -> dict[str, str]:
+    """A missing variable erases nothing, and a preliminary value never replaces a final one."""
+    merged = {}
+    for variable, flag in SURFACE_FLAGS.items():
+        old_wins = f"new.{variable} IS NULL OR (new.is_preliminary AND NOT old.{flag})"
+        merged[variable] = f"CASE WHEN {old_wins} THEN old.{variable} ELSE new.{variable} END"
+        merged[flag] = f"CASE WHEN {old_wins} THEN old.{flag} ELSE new.is_preliminary END"
+    merged["is_preliminary"] = " OR ".join(f"({merged[flag]}) IS TRUE" for flag in SURFACE_FLAGS.values())
+    return merged
+
+
+SURFACE = Table(
+    "surface",
+    "Hourly surface weather at each waypoint, one row per source. A missing hour has no row.",
+    key=("waypoint_id", "time", "source"),
+    columns=(
+        WAYPOINT_ID,
+        TIME,
+        Column("source", "VARCHAR", "Who made the values.", choices=("era5", "station", "gfs")),
+        Column(
+            "wind_ms",
+            "DOUBLE",
+            "Wind speed, m/s. ERA5: the nearest cell's at 10 m. Station: at its own height and averaging period.",
+            limits=(0, 95),
+        ),
+        Column("temperature_k", "DOUBLE", "Air temperature, K (ERA5: at 2 m).", limits=(183, 333)),
+        Column("pressure_hpa", "DOUBLE", "Sea-level pressure, hPa.", limits=(860, 1090)),
+        Column("is_preliminary", "BOOLEAN", "True if any value is ERA5T, which may be revised.", is_required=True),
+        *(
+            Column(flag, "BOOLEAN", f"True if {variable} is ERA5T; NULL if it is missing.")
+            for variable, flag in SURFACE_FLAGS.items()
+        ),
+        LOAD_ID,
+    ),
+    step_h=1,
+    measures=tuple(SURFACE_FLAGS),
+    allows_strays=True,
+    merged=_merge_by_variable(),
+)
+
+TRACKS = Table(
+    "tracks",
+    "Every agency's fixes, as published. For one track per storm, use fixes.",
+    key=("storm_id", "agency", "time"),
+    columns=(
+        STORM_ID,
+        Column("agency", "VARCHAR", "The agency that made the track, such as CMA."),
+        TIME,
+        Column("name", "VARCHAR", "The storm's name; NULL if it has none."),
+        Column("season", "INTEGER", "The year under which the agency files the storm.", is_required=True),
+        Column("basin", "VARCHAR", "The ocean basin.", is_required=True, choices=tuple(BASIN_BOUNDS)),
+        Column("agency_number", "VARCHAR", "The agency's number for the storm, such as 1822; NULL if none."),
+        Column("sub_centre", "INTEGER", "1, 2, ... for a sub-centre of the storm of that name; else 0."),
+        LATITUDE,
+        LONGITUDE,
+        Column(
+            "wind_ms",
+            "DOUBLE",
+            "Maximum sustained wind, m/s; NULL if unknown. CMA writes 9 for anything under 10.",
+            limits=(1, 120),
+        ),
+        Column("wind_averaging_min", "INTEGER", "The minutes over which wind_ms is averaged.", is_required=True),
+        Column("pressure_hpa", "DOUBLE", "Minimum central pressure, hPa.", limits=(860, 1030)),
+        Column(
+            "category",
+            "INTEGER",
+            "CMA's grade: 0 weaker or unknown, 1 depression, 2 storm, 3 severe storm, 4 typhoon, "
+            "5 severe typhoon, 6 super typhoon, 9 extratropical.",
+            limits=(0, 9),
+        ),
+        LOAD_ID,
+    ),
+    max_gap_h=120,
+    allows_strays=True,
+)
+
+TILES = Table(
+    "tiles",
+    "One 256 x 256 infrared tile per waypoint and time: its statistics, and its window in a scene.",
+    key=("waypoint_id", "time"),
+    columns=(
+        WAYPOINT_ID,
+        TIME,
+        Column("source", "VARCHAR", "Who made the image.", is_required=True, choices=("gridsat",)),
+        Column("min_k", "DOUBLE", "The coldest pixel, K; NULL if all are missing.", limits=grid.VALID_RANGE_K),
+        Column("mean_k", "DOUBLE", "The mean pixel, K; NULL if all are missing.", limits=grid.VALID_RANGE_K),
+        Column("missing_fraction", "DOUBLE", "The share of pixels missing.", is_required=True, limits=(0, 1)),
+        Column("scene", "VARCHAR", "The GeoTIFF that holds the pixels, relative to the home.", is_required=True),
+        Column(
+            "south_row",
+            "INTEGER",
+            "The tile's first row on GridSat's grid, counted from 70 S. Rows off the grid are missing.",
+            is_required=True,
+        ),
+        Column(
+            "west_column",
+            "INTEGER",
+            "The tile's first column, counted from 180 W. Columns wrap after 5142.",
+            is_required=True,
+        ),
+        LOAD_ID,
+    ),
+    step_h=3,
+    # A regional cut-out loaded later must not replace a whole tile.
+    keep_old_when="new.missing_fraction > old.missing_fraction",
+)

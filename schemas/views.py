@@ -1,0 +1,146 @@
+"""The views over the stored observations, and the macros that they and users share."""
+
+from dataclasses import dataclass, replace
+
+from schemas.definition import Column, View
+from schemas.geo import EARTH_RADIUS_KM
+from schemas.tables.observations import STORM_ID, SURFACE, TILES, TIME, TRACKS, WAYPOINT_ID
+from schemas.units import KNOTS_PER_MS
+
+
+@dataclass(frozen=True)
+class Macro:
+    name: str
+    parameters: str
+    comment: str
+    sql: str
+
+
+MACROS = (
+    Macro("knots", "speed_ms", "A speed in m/s as knots.", f"speed_ms * {KNOTS_PER_MS}::DOUBLE"),
+    Macro(
+        "great_circle_km",
+        "latitude_a, longitude_a, latitude_b, longitude_b",
+        "The great-circle distance between two positions, km.",
+        f"""2 * {EARTH_RADIUS_KM} * asin(sqrt(least(1,
+            sin(radians(latitude_b - latitude_a) / 2) ** 2
+            + cos(radians(latitude_a)) * cos(radians(latitude_b))
+            * sin(radians(longitude_b - longitude_a) / 2) ** 2)))""",
+    ),
+    Macro("utc_now", "", "The time in UTC, comparable with stored times.", "make_timestamp(epoch_us(now()))"),
+)
+
+FIXES = View(
+    "fixes",
+    "One track per storm: CMA's where there is one.",
+    key=("storm_id", "time"),
+    columns=TRACKS.columns,
+    sql="""
+        SELECT * FROM tracks SEMI JOIN (
+            SELECT storm_id, arg_min(agency, (agency != 'CMA', agency)) AS agency FROM tracks GROUP BY storm_id
+        ) USING (storm_id, agency)
+    """,
+)
+
+STORMS = View(
+    "storms",
+    "One row per physical storm. A CMA sub-centre is a storm of its own.",
+    key=("storm_id",),
+    columns=(
+        STORM_ID,
+        *(TRACKS[name] for name in ("name", "season", "basin", "agency", "agency_number", "sub_centre")),
+        Column("first_fix_at", "TIMESTAMP", "The time of its first fix, UTC."),
+        Column("last_fix_at", "TIMESTAMP", "The time of its last fix, UTC."),
+        Column("peak_wind_ms", "DOUBLE", "Its strongest sustained wind, m/s."),
+        replace(TRACKS["wind_averaging_min"], comment="The minutes over which peak_wind_ms is averaged."),
+        Column("lowest_pressure_hpa", "DOUBLE", "Its lowest central pressure, hPa."),
+        replace(TRACKS["load_id"], comment="The row of loads behind its last fix."),
+    ),
+    sql="""
+        SELECT storm_id, name, season, basin, agency, agency_number, sub_centre,
+            min(time) AS first_fix_at, max(time) AS last_fix_at, max(wind_ms) AS peak_wind_ms,
+            wind_averaging_min, min(pressure_hpa) AS lowest_pressure_hpa, arg_max(load_id, time) AS load_id
+        FROM fixes GROUP BY ALL
+    """,
+)
+
+DISTANCE_KM = Column("distance_km", "DOUBLE", "From the waypoint to the storm's centre by great circle, km.")
+
+# The sentence follows section 3.1 of the MADiff paper. Stored models learnt this wording.
+TEXTS = View(
+    "texts",
+    "MADiff's text input: the nearest storm with a fix at each 6-hourly time. No storm, no row.",
+    key=("waypoint_id", "time"),
+    columns=(
+        WAYPOINT_ID,
+        TIME,
+        STORM_ID,
+        DISTANCE_KM,
+        Column("text", "VARCHAR", "The storm's position, strength and distance in two sentences."),
+        replace(TRACKS["load_id"], comment="The row of loads behind the fix."),
+    ),
+    sql="""
+        WITH nearest AS (
+            SELECT waypoint_id, time, unnest(min({
+                distance_km: great_circle_km(w.latitude, w.longitude, f.latitude, f.longitude),
+                storm_id: storm_id
+            }))
+            FROM waypoints w, fixes f WHERE hour(time) % 6 = 0 GROUP BY waypoint_id, time
+        )
+        SELECT waypoint_id, time, storm_id, distance_km,
+            printf(
+                'TC %s is located at %.1f °%s, %.1f °%s, with %s and %s. '
+                || 'The TC center is %.0f km away from the target waypoint.',
+                coalesce(name, 'Unnamed'),
+                abs(latitude), if(latitude < 0, 'S', 'N'), abs(longitude), if(longitude < 0, 'W', 'E'),
+                coalesce(printf('a maximum sustained wind of %.0f m/s', wind_ms),
+                    'an unknown maximum sustained wind'),
+                coalesce(printf('a minimum central pressure of %.0f hPa', pressure_hpa),
+                    'an unknown minimum central pressure'),
+                distance_km
+            ) AS text,
+            load_id
+        FROM nearest JOIN fixes USING (storm_id, time)
+    """,
+)
+
+CONDITIONS = View(
+    "conditions",
+    "One row per waypoint and hour with surface data or a tile. Each variable is the station's, else ERA5's, "
+    "else GFS's. NULL storm columns mean that no fix is stored, not that there was no storm.",
+    key=("waypoint_id", "time"),
+    columns=(
+        WAYPOINT_ID,
+        TIME,
+        SURFACE["wind_ms"],
+        Column("wind_kt", "DOUBLE", "wind_ms in knots."),
+        Column("wind_source", "VARCHAR", "The source of wind_ms."),
+        SURFACE["temperature_k"],
+        SURFACE["pressure_hpa"],
+        replace(STORM_ID, comment="The nearest storm at the last 6-hourly time."),
+        Column("storm_name", "VARCHAR", "That storm's name."),
+        Column("storm_fix_at", "TIMESTAMP", "The time of that storm's fix, up to 5 h before this row's."),
+        DISTANCE_KM,
+        Column("storm_wind_ms", "DOUBLE", "That storm's maximum sustained wind as in fixes, m/s."),
+        Column("storm_pressure_hpa", "DOUBLE", "That storm's central pressure, hPa."),
+        *(TILES[name] for name in ("min_k", "mean_k", "missing_fraction")),
+    ),
+    sql="""
+        WITH ranked AS (
+            SELECT *, list_position(['station', 'era5', 'gfs'], source) AS rank FROM surface
+        ), preferred AS (
+            SELECT waypoint_id, time, arg_min(wind_ms, rank) AS wind_ms,
+                arg_min(source, rank) FILTER (wind_ms IS NOT NULL) AS wind_source,
+                arg_min(temperature_k, rank) AS temperature_k, arg_min(pressure_hpa, rank) AS pressure_hpa
+            FROM ranked GROUP BY waypoint_id, time
+        ), hours AS (
+            SELECT * FROM preferred FULL JOIN tiles USING (waypoint_id, time)
+        )
+        SELECT h.waypoint_id, h.time, h.wind_ms, knots(h.wind_ms) AS wind_kt, wind_source, temperature_k,
+            h.pressure_hpa, t.storm_id, f.name AS storm_name, t.time AS storm_fix_at, distance_km,
+            f.wind_ms AS storm_wind_ms, f.pressure_hpa AS storm_pressure_hpa, min_k, mean_k, missing_fraction
+        FROM hours h
+        LEFT JOIN texts t ON t.waypoint_id = h.waypoint_id AND t.time = h.time - to_hours(hour(h.time) % 6)
+        LEFT JOIN fixes f ON f.storm_id = t.storm_id AND f.time = t.time
+    """,
+)

@@ -1,0 +1,25 @@
+"""The MADiff paper's 48 waypoints (its Table 2), as longitude east and latitude north."""
+
+# fmt: off
+COASTAL = (
+    (111.25, 18.25), (116.25, 22.25), (121.00, 25.75), (123.00, 30.25), (122.50, 22.25), (122.00, 15.25),
+    (126.00, 10.25), (139.75, 34.50), (132.25, 31.50), (110.00, 12.75), (143.00, 39.25), (135.50, 32.50),
+)
+OPEN_SEA = (
+    (136.50, 31.50), (129.25, 7.75), (133.50, 25.75), (157.25, 33.25), (145.25, 35.50), (152.25, 11.50),
+    (155.75, 24.00), (152.25, 36.25), (129.00, 20.00), (152.75, 35.25), (136.75, 12.75), (157.75, 16.25),
+    (140.75, 29.50), (130.50, 15.75), (140.00, 15.50), (131.50, 6.25), (144.50, 22.50), (150.25, 13.50),
+    (125.75, 22.25), (135.50, 20.50), (147.00, 31.75), (145.25, 23.75), (132.75, 11.50), (147.00, 5.50),
+    (145.75, 11.00), (147.75, 18.50), (150.50, 9.75), (133.75, 9.00), (157.00, 35.75), (152.75, 24.50),
+    (141.25, 13.50), (156.00, 27.25), (133.50, 17.25), (149.00, 36.50), (155.50, 32.25), (145.75, 8.00),
+)
+# fmt: on
+
+
+def paper_waypoints_csv() -> str:
+    """As a waypoints file. The paper holds CW09-12 and OW25-36 out of training (its Table 3)."""
+    lines = ["waypoint_id,latitude,longitude,kind,holdout"]
+    for prefix, kind, positions, trained in (("CW", "coastal", COASTAL, 8), ("OW", "open", OPEN_SEA, 24)):
+        for number, (longitude, latitude) in enumerate(positions, start=1):
+            lines.append(f"{prefix}{number:02d},{latitude},{longitude},{kind},{number > trained}")
+    return "\n".join(lines) + "\n"
