@@ -1,0 +1,1 @@
+"""Where the data lives: Delta commits, the DuckDB catalog, scenes."""

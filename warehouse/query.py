@@ -1,0 +1,107 @@
+"""Queries: an in-memory DuckDB over each table's current files. Nothing here opens `warehouse.duckdb`."""
+
+import glob
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+import duckdb
+import pandas as pd
+from deltalake import DeltaTable
+
+from schemas.catalog import SNAPSHOT, VIEWS
+from schemas.definition import Relation, Table
+from schemas.tables import TABLES
+from schemas.units import utc_now
+from schemas.views import MACROS
+from warehouse.home import Home
+
+Connection = duckdb.DuckDBPyConnection
+# DuckDB would otherwise fetch extensions from the network unasked.
+DUCKDB_CONFIG: dict[str, str | bool | int | float | list[str]] = {"autoinstall_known_extensions": False}
+
+
+@dataclass(frozen=True)
+class TableState:
+    version: int
+    files: list[Path]
+
+
+def literal(text: str) -> str:
+    """A string as SQL, for statements that take no parameters."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def table_state(home: Home, table: Table, delta: DeltaTable | None = None) -> TableState:
+    delta = delta or DeltaTable(home.table_path(table))
+    # Tables are unpartitioned, so a file's name alone locates it.
+    names = sorted(unquote(uri.rpartition("/")[2]) for uri in delta.file_uris())
+    return TableState(delta.version(), [home.table_path(table) / name for name in names])
+
+
+def current_states(home: Home) -> dict[str, TableState]:
+    return {table.name: table_state(home, table) for table in TABLES}
+
+
+def parquet_scan(files: list[Path]) -> str:
+    paths = ", ".join(literal(glob.escape(str(path))) for path in files)
+    return f"read_parquet([{paths}], hive_partitioning = false)"
+
+
+def table_sql(table: Table, state: TableState) -> str:
+    if state.files:
+        return f"SELECT * FROM {parquet_scan(state.files)}"
+    return "SELECT " + ", ".join(f'NULL AS "{name}"' for name in table.column_names) + " WHERE false"
+
+
+def typed(relation: Relation, sql: str) -> str:
+    """The query's result with exactly the columns and types of the definition."""
+    columns = ", ".join(f'"{c.name}"::{c.type} AS "{c.name}"' for c in relation.columns)
+    return f"SELECT {columns} FROM ({sql})"
+
+
+def _snapshot_sql(home: Home, states: dict[str, TableState]) -> str:
+    versions = ", ".join(f"({literal(name)}, {state.version})" for name, state in states.items())
+    return f"""
+        SELECT *, TIMESTAMP '{utc_now()}' AS taken_at, epoch(utc_now() - taken_at) AS age_s,
+            {home.is_simulated} AS is_simulated
+        FROM (VALUES {versions}) AS versions (table_name, version)
+    """
+
+
+def define_views(connection: Connection, home: Home, states: dict[str, TableState]) -> None:
+    statements = []
+    for macro in MACROS:
+        statements.append(f"CREATE MACRO {macro.name}({macro.parameters}) AS {macro.sql}")
+        statements.append(f"COMMENT ON MACRO {macro.name} IS {literal(macro.comment)}")
+    queries: list[tuple[Relation, str]] = [(table, table_sql(table, states[table.name])) for table in TABLES]
+    queries += [(view, view.sql) for view in VIEWS] + [(SNAPSHOT, _snapshot_sql(home, states))]
+    for relation, sql in queries:
+        statements.append(f'CREATE VIEW "{relation.name}" AS {typed(relation, sql)}')
+        statements.append(f'COMMENT ON VIEW "{relation.name}" IS {literal(relation.comment)}')
+        statements += [
+            f'COMMENT ON COLUMN "{relation.name}"."{column.name}" IS {literal(column.comment)}'
+            for column in relation.columns
+        ]
+    connection.execute(";\n".join(["BEGIN", *statements, "COMMIT"]))
+
+
+def scratch_connection(home: Home) -> Connection:
+    """An empty database that spills into the home rather than the working folder."""
+    connection = duckdb.connect(config={**DUCKDB_CONFIG, "temp_directory": str(home.folder("scratch") / "duckdb")})
+    connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    return connection
+
+
+def connect(home: Home) -> Connection:
+    """A snapshot of the whole warehouse, with the same views as the catalog."""
+    connection = scratch_connection(home)
+    define_views(connection, home, current_states(home))
+    return connection
+
+
+def read_table(home: Home, table: Table) -> pd.DataFrame:
+    """One small table, whole and in key order, without the cost of defining every view."""
+    order = ", ".join(f'"{name}"' for name in table.key)
+    with scratch_connection(home) as connection:
+        return connection.sql(f"{typed(table, table_sql(table, table_state(home, table)))} ORDER BY {order}").df()

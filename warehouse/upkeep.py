@@ -1,0 +1,65 @@
+"""Routine compaction and vacuum."""
+
+import json
+import time
+from datetime import timedelta
+
+from deltalake import DeltaTable
+
+from schemas.definition import Table
+from schemas.tables import TABLES
+from schemas.tables.observations import TILES
+from warehouse.catalog import refresh_catalog
+from warehouse.commit import WRITER, retry_when_overtaken
+from warehouse.home import Home
+from warehouse.query import connect, parquet_scan, scratch_connection
+
+RETENTION = timedelta(days=30)
+COMPACT_ABOVE_FILES = 32
+# Small enough that changing one row rewrites little.
+TARGET_FILE_BYTES = 32 * 2**20
+
+
+def tidy(home: Home, retention: timedelta = RETENTION) -> None:
+    """Merges small files, and deletes replaced ones once they are old and no current model learnt from them."""
+    with connect(home) as connection:
+        cards = connection.execute("SELECT table_versions FROM models WHERE is_current").fetchall()
+    pinned = [json.loads(versions) for (versions,) in cards]
+    for table in TABLES:
+        with home.lock(table.name):
+            _compact(home, table)
+    # The catalog must stop naming replaced files before any of them goes.
+    refresh_catalog(home)
+    for table in TABLES:
+        with home.lock(table.name):
+            removed = _vacuum(home, table, retention, [each[table.name] for each in pinned if table.name in each])
+            if removed and table is TILES:
+                _remove_unused_scenes(home, retention)
+    refresh_catalog(home)
+
+
+@retry_when_overtaken
+def _compact(home: Home, table: Table) -> None:
+    delta = DeltaTable(home.table_path(table))
+    if len(delta.file_uris()) > COMPACT_ABOVE_FILES:
+        delta.optimize.compact(target_size=TARGET_FILE_BYTES, writer_properties=WRITER)
+
+
+@retry_when_overtaken
+def _vacuum(home: Home, table: Table, retention: timedelta, keep_versions: list[int]) -> list[str]:
+    return DeltaTable(home.table_path(table)).vacuum(
+        retention_hours=retention // timedelta(hours=1),
+        dry_run=False,
+        enforce_retention_duration=False,
+        keep_versions=keep_versions,
+    )
+
+
+def _remove_unused_scenes(home: Home, retention: timedelta) -> None:
+    """A scene stays while any surviving version of `tiles` names it."""
+    scan = parquet_scan(list(home.table_path(TILES).glob("*.parquet")))
+    with scratch_connection(home) as connection:
+        used = {home.path / scene for (scene,) in connection.execute(f"SELECT DISTINCT scene FROM {scan}").fetchall()}
+    for path in home.folder("scenes").rglob("*.tif"):
+        if path not in used and time.time() - path.stat().st_mtime > retention.total_seconds():
+            path.unlink()
