@@ -1,0 +1,1 @@
+"""The steps: read, validate, store, build samples, train, forecast, report."""

@@ -1,0 +1,160 @@
+"""A table's Great Expectations suite, made from its definition, and the one way it is run."""
+
+import os
+import threading
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import pandas as pd
+
+from schemas.definition import Table
+from schemas.units import utc_now
+
+EARLIEST = datetime(1840, 1, 1)
+CLOCK_TOLERANCE = timedelta(days=1)
+# Past this share of a column, bad values mean a wrong batch, not strays.
+STRAY_SHARE = 0.1
+# A small batch may have this many strays, if they are no more than half of it.
+STRAY_FLOOR = 5
+
+# Great Expectations keeps process-wide state: run from several threads, it passes bad batches.
+_LOCK = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    expectation: str
+    arguments: dict[str, Any]
+    # Why a batch that fails is refused. `{count}` and `{example}` are filled in.
+    complaint: str
+
+
+@dataclass(frozen=True)
+class Result:
+    check: Check
+    is_passed: bool
+    unexpected_count: int | None
+    complaint: str
+
+
+def time_limits() -> tuple[datetime, datetime]:
+    return EARLIEST, utc_now() + CLOCK_TOLERANCE
+
+
+def _mostly(table: Table, count: int, rows_per_stray: int = 1) -> float:
+    """The share of `count` values that must obey a rule."""
+    if not table.allows_strays or not count:
+        return 1.0
+    strays = max(int(count * STRAY_SHARE), min(STRAY_FLOOR, count // 2))
+    # The half keeps rounding from deciding a batch that is exactly at the limit.
+    return max(0.0, 1 - (strays * rows_per_stray + 0.5) / count)
+
+
+def _between(name: str, column: str, limits: tuple[Any, Any], complaint: str, mostly: float = 1.0) -> Check:
+    arguments = {"column": column, "min_value": limits[0], "max_value": limits[1], "mostly": mostly}
+    return Check(name, "ExpectColumnValuesToBeBetween", arguments, complaint)
+
+
+def _shape_checks(table: Table, rows: pd.DataFrame) -> list[Check]:
+    key = list(table.key)
+    unique = (
+        ("ExpectCompoundColumnsToBeUnique", {"column_list": key})
+        if len(key) > 1
+        else ("ExpectColumnValuesToBeUnique", {"column": key[0]})
+    )
+    checks = [
+        Check("has rows", "ExpectTableRowCountToBeBetween", {"min_value": 1}, "It holds no rows; give one that does."),
+        Check(
+            "keys are unique",
+            unique[0],
+            unique[1] | {"mostly": _mostly(table, len(rows), rows_per_stray=2)},
+            f"{{count}} rows share their {', '.join(key)} with a row that differs; give one series a file.",
+        ),
+    ]
+    for name in table.required:
+        complaint = f"{name} is missing in {{count}} rows; fill it in."
+        checks.append(Check(f"{name} is given", "ExpectColumnValuesToNotBeNull", {"column": name}, complaint))
+    # A range check passes on a column that is all NaN.
+    for name in (name for name in table.measures if name in rows):
+        arguments = {"column": name, "mostly": 0.5 / max(len(rows), 1)}
+        complaint = f"Every value of {name} is missing; fetch the file again."
+        checks.append(Check(f"{name} has values", "ExpectColumnValuesToNotBeNull", arguments, complaint))
+    return checks
+
+
+def _value_checks(table: Table, rows: pd.DataFrame) -> list[Check]:
+    checks = []
+    for column in (column for column in table.columns if column.name in rows):
+        name = column.name
+        if column.limits:
+            low, high = column.limits
+            complaint = (
+                f"{{count}} values of {name} are outside {low:g} to {high:g}, such as {{example}}; check its unit."
+            )
+            checks.append(
+                _between(f"{name} in range", name, column.limits, complaint, _mostly(table, rows[name].count()))
+            )
+        if column.choices:
+            arguments = {"column": name, "value_set": list(column.choices)}
+            complaint = f"{name} is {{example}}; choose from {', '.join(column.choices)}."
+            checks.append(Check(f"{name} is known", "ExpectColumnValuesToBeInSet", arguments, complaint))
+    return checks
+
+
+def _time_checks(table: Table, rows: pd.DataFrame) -> list[Check]:
+    if "time" not in table.key:
+        return []
+    complaint = "{count} times are in the future or before 1840, such as {example}; correct the dates."
+    checks = [_between("time in range", "time", time_limits(), complaint, _mostly(table, len(rows)))]
+    if table.step_h:
+        complaint = f"{{count}} times are off the {table.step_h}-hourly steps; load the file as its producer gave it."
+        checks.append(_between("time is on a step", "off_step_s", (0, 0), complaint))
+    if table.max_gap_h:
+        complaint = "A series jumps by {example} hours; correct the date there."
+        checks.append(_between("time steps are short", "gap_h", (0, table.max_gap_h), complaint))
+    return checks
+
+
+def _with_steps(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
+    """Adds the columns that the checks on time steps look at."""
+    if table.step_h:
+        rows = rows.assign(off_step_s=(rows["time"] - rows["time"].dt.floor(f"{table.step_h}h")).dt.total_seconds())
+    if table.max_gap_h:
+        series = rows.sort_values("time").groupby([name for name in table.key if name != "time"])
+        rows = rows.assign(gap_h=series["time"].diff().dt.total_seconds() / 3600)
+    return rows
+
+
+def run_suite(table: Table, rows: pd.DataFrame) -> list[Result]:
+    checks = _shape_checks(table, rows) + _value_checks(table, rows) + _time_checks(table, rows)
+    with _LOCK:
+        outcomes = _validate(table.name, checks, _with_steps(table, rows))
+    return [_result(check, outcomes[check.name]) for check in checks]
+
+
+def _validate(name: str, checks: list[Check], rows: pd.DataFrame) -> dict[str, Any]:
+    os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    # Imported here because it takes seconds, and planning a download needs none of it.
+    import great_expectations as gx
+    from great_expectations.data_context.types.base import ProgressBarsConfig
+
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    expectations = [getattr(gx.expectations, c.expectation)(**c.arguments, meta={"check": c.name}) for c in checks]
+    definition = (
+        context.data_sources.add_pandas(name).add_dataframe_asset(name).add_batch_definition_whole_dataframe(name)
+    )
+    batch = definition.get_batch({"dataframe": rows})
+    validation = batch.validate(gx.ExpectationSuite(name, expectations), result_format="BASIC")
+    return {each.expectation_config.meta["check"]: each for each in validation.results if each.expectation_config}
+
+
+def _result(check: Check, outcome: Any) -> Result:
+    count = outcome.result.get("unexpected_count")
+    example = next(iter(outcome.result.get("partial_unexpected_list") or ()), None)
+    complaint = check.complaint.format(count=count, example=f"{example:g}" if isinstance(example, float) else example)
+    if not outcome.result and not outcome.success:
+        complaint = f"The check '{check.name}' could not run on it; load the file as its producer gave it."
+    return Result(check, bool(outcome.success), count, complaint)

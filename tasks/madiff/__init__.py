@@ -1,0 +1,1 @@
+"""MADiff on the warehouse: samples, training and forecasts."""

@@ -1,0 +1,54 @@
+"""The nearest storm as numbers: where it has been, for the inputs, and where it went, for the physics loss."""
+
+import numpy as np
+import pandas as pd
+
+from model.madiff.config import LEADS
+from model.wind_profile import radius_of_maximum_wind_km
+from schemas.geo import bearing_rad, distance_km
+from warehouse.query import Connection
+
+# Distances over which a storm's core, and its outer circulation, stop mattering.
+REACHES_KM = (300.0, 1000.0)
+
+
+def storm_numbers(rows: pd.DataFrame) -> np.ndarray:
+    """One record for each row of waypoint, fix, and the fix 6 h before it (NaN for a storm's first)."""
+    here, centre = (rows["latitude"], rows["longitude"]), (rows["storm_latitude"], rows["storm_longitude"])
+    before = rows["previous_latitude"], rows["previous_longitude"]
+    range_km, bearing = distance_km(*here, *centre), bearing_rad(*here, *centre)
+    moved_km, heading = distance_km(*before, *centre), bearing_rad(*before, *centre)
+    closed_km = distance_km(*here, *before) - range_km
+    columns = [np.log(range_km + 50), rows["wind_ms"], rows["pressure_hpa"], *here]
+    for reach_km in REACHES_KM:
+        # The same motion means everything at 100 km and nothing at 3,000.
+        nearness = np.exp(-range_km / reach_km)
+        features = 1, np.sin(bearing), np.cos(bearing), rows["wind_ms"], closed_km
+        columns += [
+            nearness * feature for feature in (*features, moved_km * np.sin(heading), moved_km * np.cos(heading))
+        ]
+    return np.column_stack(columns).astype(np.float32)
+
+
+def storm_ahead(connection: Connection, issues: pd.DataFrame) -> np.ndarray:
+    """Eq. 7's inputs at each lead, from the best track. This is hindsight, so only the training loss may see it."""
+    fixes = connection.execute(
+        "SELECT storm_id, time, latitude, longitude, wind_ms FROM fixes WHERE storm_id IN ? ORDER BY time",
+        [list(issues["storm_id"].unique())],
+    ).df()
+    ahead = np.full((len(issues), LEADS, 3), np.nan, np.float32)
+    places = issues.groupby("storm_id").indices
+    for storm_id, track in fixes.groupby("storm_id"):
+        rows = issues.iloc[places[storm_id]]
+        wanted_h = hours(rows["time"])[:, None] + np.arange(1, LEADS + 1)
+        latitude, longitude, wind_ms = (
+            np.interp(wanted_h, hours(track["time"]), values, right=np.nan)
+            for values in (track["latitude"], np.unwrap(track["longitude"], period=360), track["wind_ms"])
+        )
+        range_km = distance_km(rows[["latitude"]].to_numpy(), rows[["longitude"]].to_numpy(), latitude, longitude)
+        ahead[places[storm_id]] = np.stack([range_km, wind_ms, radius_of_maximum_wind_km(wind_ms, latitude)], axis=-1)
+    return ahead
+
+
+def hours(times: pd.Series) -> np.ndarray:
+    return times.to_numpy().astype("datetime64[h]").astype(np.int64)

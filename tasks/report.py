@@ -1,0 +1,131 @@
+"""One issue time's forecasts, as a table and as a plot."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tasks.status import Section
+from warehouse.home import Home
+from warehouse.query import connect
+
+TABLE_LEADS_H = (6, 12, 24)
+MAX_PANELS = 12
+GALE_KT = 34
+ERA5_WARNING = (
+    "This is ERA5's wind, which is far too low near a storm's core: it is not the worst that a ship can meet."
+)
+
+FORECASTS = """
+    SELECT f.* EXCLUDE (members_kt), target_source, coalesce(name, 'Unnamed') AS storm, distance_km
+    FROM wind_forecasts f JOIN models USING (model_id)
+    JOIN texts t ON t.waypoint_id = f.waypoint_id AND t.time = f.issued_at JOIN storms USING (storm_id)
+    WHERE model_id = $model_id AND issued_at = $issued_at AND t.time = $issued_at
+    ORDER BY distance_km, f.waypoint_id, lead_h
+"""
+OBSERVED = """
+    SELECT waypoint_id, epoch(time - $issued_at::TIMESTAMP) / 3600 AS lead_h, knots(wind_ms) AS wind_kt FROM surface
+    WHERE source = $source AND time BETWEEN $issued_at - INTERVAL 24 HOURS AND $issued_at + INTERVAL 24 HOURS
+"""
+
+
+@dataclass(frozen=True)
+class Bulletin:
+    model_id: str
+    issued_at: datetime
+    is_simulated: bool
+    # Nearest the storm first.
+    forecasts: pd.DataFrame
+    observed: pd.DataFrame
+    # The waypoints that have no forecast.
+    unknown: list[str]
+
+    @property
+    def source(self) -> str:
+        return self.forecasts["target_source"].iloc[0]
+
+    @property
+    def title(self) -> str:
+        kind = "hindcast" if self.forecasts["is_hindcast"].all() else "forecast"
+        return f"{'Simulated wind' if self.is_simulated else 'Wind'} {kind} from {self.issued_at:%Y-%m-%d %H:%M} UTC"
+
+    @property
+    def cautions(self) -> list[str]:
+        cautions = [ERA5_WARNING] if self.source == "era5" else []
+        if self.unknown:
+            cautions.append(f"Unknown, for want of recent {self.source} wind or tracks: {', '.join(self.unknown)}.")
+        return cautions
+
+
+def read_bulletin(home: Home, model_id: str, issued_at: datetime) -> Bulletin:
+    with connect(home) as connection:
+        forecasts = connection.execute(FORECASTS, {"model_id": model_id, "issued_at": issued_at}).df()
+        source = forecasts["target_source"].iloc[0]
+        observed = connection.execute(OBSERVED, {"source": source, "issued_at": issued_at}).df()
+        waypoints = connection.sql("SELECT waypoint_id FROM waypoints").df()["waypoint_id"]
+    unknown = sorted(set(waypoints) - set(forecasts["waypoint_id"]))
+    return Bulletin(model_id, issued_at, home.is_simulated, forecasts, observed, unknown)
+
+
+def forecast_table(bulletin: Bulletin) -> Section:
+    now_kt = bulletin.observed[bulletin.observed["lead_h"] == 0].set_index("waypoint_id")["wind_kt"]
+    rows = []
+    for waypoint_id, path in bulletin.forecasts.groupby("waypoint_id", sort=False):
+        leads = path[path["lead_h"].isin(TABLE_LEADS_H)].itertuples()
+        winds = [f"{lead.median_kt:.0f} ({lead.lower95_kt:.0f}–{lead.upper95_kt:.0f})" for lead in leads]
+        rows.append((waypoint_id, _storm_label(path), f"{now_kt[waypoint_id]:.0f}", *winds))
+    headers = ["waypoint", "nearest storm", "now", *(f"+{lead} h" for lead in TABLE_LEADS_H)]
+    return Section(f"{bulletin.title}: knots, median (95% interval)", headers, rows)
+
+
+def _storm_label(path: pd.DataFrame) -> str:
+    return f"{path['storm'].iloc[0]}, {path['distance_km'].iloc[0]:,.0f} km"
+
+
+def plot_forecasts(home: Home, bulletin: Bulletin) -> Path:
+    """One panel for each of the waypoints nearest a storm."""
+    paths = list(bulletin.forecasts.groupby("waypoint_id", sort=False))[:MAX_PANELS]
+    columns = 1 if len(paths) == 1 else 2 if len(paths) <= 4 else 3
+    rows = math.ceil(len(paths) / columns)
+    figure = Figure(figsize=(max(8, 4.4 * columns), 2.7 * rows + 1.3), layout="constrained")
+    panels: list[Axes] = []
+    for number, (waypoint_id, path) in enumerate(paths, start=1):
+        panels.append(figure.add_subplot(rows, columns, number, sharey=panels[0] if panels else None))
+        _draw_panel(
+            panels[-1], path, bulletin.observed[bulletin.observed["waypoint_id"] == waypoint_id], bulletin.source
+        )
+        panels[-1].set_title(f"{waypoint_id} ({_storm_label(path)})", loc="left", fontsize=10, parse_math=False)
+    panels[0].set_ylim(bottom=0)
+    caution = f"\n{ERA5_WARNING}" if bulletin.source == "era5" else ""
+    figure.suptitle(bulletin.title + caution, fontsize=10)
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False, fontsize=9
+    )
+    file = home.folder("plots") / f"{bulletin.issued_at:%Y%m%dT%H}-{bulletin.model_id}.png"
+    figure.savefig(file, dpi=110)
+    return file
+
+
+def _draw_panel(panel: Axes, path: pd.DataFrame, observed: pd.DataFrame, source: str) -> None:
+    # Every hour gets a place, so that a gap in the record shows as a gap in the line.
+    wind_kt = observed.set_index("lead_h")["wind_kt"].reindex(range(-24, 25))
+    panel.plot(wind_kt.loc[:0], ".-", color="#222222", markersize=3, linewidth=1.2, label=f"{source} wind")
+    panel.plot(path["lead_h"], path["median_kt"], color="#1763a6", linewidth=2, label="median")
+    panel.fill_between(
+        path["lead_h"],
+        path["lower95_kt"],
+        path["upper95_kt"],
+        color="#1763a6",
+        alpha=0.18,
+        linewidth=0,
+        label="95% interval",
+    )
+    panel.plot(wind_kt.loc[1:], ".", color="#222222", markersize=4, label="what followed")
+    panel.axhline(GALE_KT, color="#c2410c", linewidth=0.8, linestyle="--", label="gale, 34 kt")
+    panel.axvline(0, color="#999999", linewidth=0.8)
+    panel.set(xlim=(-24, 24), xticks=range(-24, 25, 6), xlabel="hours from issue", ylabel="knots")
+    panel.spines[["top", "right"]].set_visible(False)

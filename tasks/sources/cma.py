@@ -1,0 +1,147 @@
+"""CMA best tracks: one file per season, which replaces whatever was stored for that season."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from statistics import mode
+
+import pandas as pd
+
+from schemas.errors import RefusedError
+from schemas.geo import wrap_longitude
+from schemas.period import CMA_DELAY, Period
+from schemas.tables import TRACKS
+from schemas.units import utc_now
+from tasks.formats.text import read_text
+from tasks.services import http
+from tasks.sources.base import Batch, Context, Download, RemoteFile, Request, Source
+from warehouse.home import Home
+from warehouse.query import connect
+
+FIRST_SEASON = 1949
+WIND_AVERAGING_MIN = 2
+# A season's file may hold fixes this far into the years on either side.
+SEASON_OVERRUN = timedelta(days=21)
+# Headers differ in width, the name may be absent, and the Chinese number may be two numbers.
+HEADER = re.compile(
+    r"66666 \d{4} (?P<count>\d+) (?P<serial>\d{4}) (?P<number>\d{4}(?:,\d{4})*) \d+ \d+ (?:(?P<name>.*) )?\d{8}"
+)
+FIX = re.compile(r"(\d{4})(\d\d)(\d\d)(\d\d) (\d) (-?\d{1,4}) (\d{1,4}) (\d{1,4}) (\d{1,3})(?: \d+)?")
+
+
+@dataclass
+class _Storm:
+    line: int
+    header: re.Match[str]
+    fixes: list[dict] = field(default_factory=list)
+
+
+def read(path: Path, context: Context) -> Batch:
+    storms = _split_storms(read_text(path, context.options.encoding))
+    season = _season(path, storms)
+    identities = [_identity(storm.header, season) for storm in storms]
+    seen = set()
+    for storm, identity in zip(storms, identities, strict=True):
+        if identity["storm_id"] in seen:
+            raise RefusedError(f"Line {storm.line} repeats an earlier storm's serial number; give one season a file.")
+        seen.add(identity["storm_id"])
+    rows = pd.DataFrame(
+        identity | fix for storm, identity in zip(storms, identities, strict=True) for fix in storm.fixes
+    )
+    rows["longitude"] = wrap_longitude(rows["longitude"])
+    rows = rows.assign(agency="CMA", basin="WP", season=season, wind_averaging_min=WIND_AVERAGING_MIN)
+    return Batch(rows, replacing={"agency": ["CMA"], "season": [season]})
+
+
+def _split_storms(text: str) -> list[_Storm]:
+    storms: list[_Storm] = []
+    for number, raw in enumerate(text.split("\n"), start=1):
+        # Some copies end in DOS's end-of-file mark.
+        line = " ".join(raw.replace("\x1a", "").split())
+        if header := HEADER.fullmatch(line):
+            storms.append(_Storm(number, header))
+        elif storms and line:
+            storms[-1].fixes.append(_fix(line, number))
+        elif FIX.fullmatch(line):
+            raise RefusedError(f"Line {number} is a fix with no storm's header above it; fetch the whole file again.")
+    if not any(storm.fixes for storm in storms):
+        raise RefusedError(
+            "It holds no CMA best track; give a CHyyyyBST.txt file, and check that it is not a web page."
+        )
+    for storm in storms:
+        if len(storm.fixes) != int(storm.header["count"]):
+            raise RefusedError(
+                f"The storm at line {storm.line} has {len(storm.fixes)} fixes where its header says "
+                f"{int(storm.header['count'])}; fetch the whole file again."
+            )
+    return storms
+
+
+def _fix(line: str, number: int) -> dict:
+    match = FIX.fullmatch(line)
+    try:
+        year, month, day, hour, category, north, east, pressure, wind = map(int, match.groups() if match else ())
+        time = datetime(year, month, day, hour)
+    except ValueError:
+        raise RefusedError(f"Line {number} ({line[:50]!r}) is not a fix or a header; fetch the file again.") from None
+    return {
+        "time": time,
+        "category": category,
+        "latitude": north / 10,
+        # Out of range, it must stay so for validation to see, and wrapping would hide it.
+        "longitude": east / 10 if east <= 3600 else float("inf"),
+        "pressure_hpa": float(pressure or "nan"),
+        "wind_ms": float(wind or "nan"),
+    }
+
+
+def _season(path: Path, storms: list[_Storm]) -> int:
+    times = [fix["time"] for storm in storms for fix in storm.fixes]
+    named = re.search(r"(?i)CH(\d{4})BST", path.name)
+    season = int(named[1]) if named else mode(time.year for time in times)
+    earliest, latest = datetime(season, 1, 1) - SEASON_OVERRUN, datetime(season + 1, 1, 1) + SEASON_OVERRUN
+    if stray := next((time for time in times if not earliest <= time <= latest), None):
+        raise RefusedError(f"It is the {season} season but has a fix on {stray:%Y-%m-%d}; give one season a file.")
+    return season
+
+
+def _identity(header: re.Match[str], season: int) -> dict:
+    serial, number = header["serial"], header["number"]
+    # Serials start at 1: one release of 2017 swapped the two fields.
+    if serial == "0000" and "," not in number:
+        serial, number = number, serial
+    name, _, suffix = (header["name"] or "").partition("(-)")
+    sub_centre = int(suffix or 0)
+    return {
+        "storm_id": f"{season}-{int(serial):02d}" + (f"-{sub_centre}" if sub_centre else ""),
+        "name": _name(name),
+        "agency_number": None if number == "0000" else number,
+        "sub_centre": sub_centre,
+    }
+
+
+def _name(written: str) -> str | None:
+    """One spelling whatever the year's letter case: Chan-hom, Faye(Gloria)."""
+    if written.lower() in ("", "(nameless)"):
+        return None
+    return "(".join(part.capitalize() for part in written.split("("))
+
+
+def missing(home: Home, period: Period) -> list[Request]:
+    with connect(home) as connection:
+        stored = set(connection.sql("SELECT DISTINCT season FROM tracks WHERE agency = 'CMA'").df()["season"])
+    now, last_hour = utc_now(), period.end - timedelta(hours=1)
+    first = max((period.start - SEASON_OVERRUN).year, FIRST_SEASON)
+    last = min((last_hour + SEASON_OVERRUN).year, now.year)
+    requests = []
+    for season in sorted(set(range(first, last + 1)) - stored):
+        name = f"CH{season}BST.txt"
+        # A neighbouring season is fetched only in case one of its storms reaches into the period.
+        is_due = period.start.year <= season <= last_hour.year and datetime(season + 1, 1, 1) + CMA_DELAY < now
+        file = RemoteFile(name, f"{home.settings.cma_url.rstrip('/')}/{name}", is_due)
+        requests.append(Request(str(season), (file,)))
+    return requests
+
+
+SOURCE = Source("cma", TRACKS, read, Download(date(FIRST_SEASON, 1, 1), missing, http.download), options=("encoding",))

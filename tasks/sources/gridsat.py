@@ -1,0 +1,130 @@
+"""GridSat-B1 infrared images, cropped to a tile round each waypoint."""
+
+from datetime import date, datetime
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from schemas import grid
+from schemas.errors import RefusedError
+from schemas.period import GRIDSAT_DELAY, Period
+from schemas.tables import TILES
+from schemas.units import utc_now
+from tasks.formats.netcdf import open_netcdf
+from tasks.services import http
+from tasks.sources.base import Batch, Context, Download, RemoteFile, Request, Source
+from warehouse.home import Home
+from warehouse.query import connect
+from warehouse.scenes import Corner, cut_scene, cut_tile
+
+VARIABLE = "irwin_cdr"
+# float32 coordinates are good to about a thousandth of this.
+ON_GRID_DEG = 0.015
+
+
+def read(path: Path, context: Context) -> Batch:
+    rows, scenes = [], []
+    # xarray, unlike netCDF4's own masking, ignores valid_range. GridSat gives that in kelvin, not in
+    # packed units, so applying it would hide all but 201-204 K.
+    with open_netcdf(path) as dataset:
+        infrared = _infrared(dataset)
+        grid_rows, grid_columns = _grid_indices(infrared)
+        corners = _corners(context.waypoints, grid_rows, grid_columns)
+        for step, time in enumerate(_times(infrared)):
+            image = _packed_image(infrared[step], grid_rows, grid_columns, list(corners.values()))
+            scene = cut_scene(time, image, corners.values())
+            tiles = [_tile_row(waypoint_id, corner, image) for waypoint_id, corner in corners.items()]
+            if all(tile["missing_fraction"] == 1 for tile in tiles):
+                raise RefusedError("It has no valid pixel round any waypoint; fetch it again from another server.")
+            rows += [tile | {"time": time, "source": "gridsat", "scene": scene.name} for tile in tiles]
+            scenes.append(scene)
+    return Batch(pd.DataFrame(rows), scenes=tuple(scenes))
+
+
+def _infrared(dataset: xr.Dataset) -> xr.DataArray:
+    if VARIABLE not in dataset or set(dataset[VARIABLE].dims) != {"time", "lat", "lon"}:
+        held = ", ".join(map(str, list(dataset.data_vars)[:12]))
+        raise RefusedError(f"It has no {VARIABLE}(time, lat, lon), only {held}; give a GridSat-B1 file.")
+    return dataset[VARIABLE].transpose("time", "lat", "lon")
+
+
+def _times(infrared: xr.DataArray) -> list[datetime]:
+    if infrared["time"].dtype.kind != "M":
+        raise RefusedError("Its time axis has no units; give a GridSat-B1 file.")
+    # Times stored as fractions of a day are a hair off the hour.
+    return list(pd.DatetimeIndex(infrared["time"].values).round("min").to_pydatetime())
+
+
+def _grid_indices(infrared: xr.DataArray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each of the file's rows and columns lies on the whole grid. A regional cut-out has only some."""
+    latitude, longitude = infrared["lat"].values.astype(float), infrared["lon"].values.astype(float)
+    rows, columns = grid.nearest_row(latitude), grid.nearest_column(longitude)
+    off_north = latitude - (grid.SOUTH_DEG + rows * grid.STEP_DEG)
+    off_east = (longitude - (grid.WEST_DEG + columns * grid.STEP_DEG) + 180) % 360 - 180
+    if not (np.abs(np.concatenate([off_north, off_east])) < ON_GRID_DEG).all():
+        raise RefusedError("Its pixels are not on GridSat-B1's 0.07° grid; give a file that was not resampled.")
+    return rows, columns
+
+
+def _corners(waypoints: pd.DataFrame, grid_rows: np.ndarray, grid_columns: np.ndarray) -> dict[str, Corner]:
+    """The tiles that the file can speak for: all if it is whole, else those that it reaches."""
+    is_whole = len(grid_rows) >= grid.ROWS and len(grid_columns) >= grid.COLUMNS
+    corners = {}
+    for waypoint in waypoints.itertuples():
+        corner = grid.tile_corner(waypoint.latitude, waypoint.longitude)
+        rows, columns = grid.tile_indices(*corner)
+        if is_whole or (np.isin(rows, grid_rows).any() and np.isin(columns, grid_columns).any()):
+            corners[waypoint.waypoint_id] = corner
+    return corners
+
+
+def _packed_image(
+    infrared: xr.DataArray, grid_rows: np.ndarray, grid_columns: np.ndarray, corners: list[Corner]
+) -> np.ndarray:
+    """The whole grid, filled in only across the box that holds the tiles. The file is one chunk, so read it once."""
+    image = np.full((grid.ROWS, grid.COLUMNS), grid.FILL, np.int16)
+    tiles = [grid.tile_indices(*corner) for corner in corners]
+    rows = np.flatnonzero(np.isin(grid_rows, [tile[0] for tile in tiles]))
+    columns = np.flatnonzero(np.isin(grid_columns, [tile[1] for tile in tiles]))
+    if rows.size and columns.size:
+        box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+        image[np.ix_(grid_rows[box[0]], grid_columns[box[1]])] = grid.pack(infrared[box].values)
+    return image
+
+
+def _tile_row(waypoint_id: str, corner: Corner, image: np.ndarray) -> dict:
+    tile = cut_tile(image, corner)
+    valid_k = tile[~np.isnan(tile)]
+    return {
+        "waypoint_id": waypoint_id,
+        "min_k": round(float(valid_k.min()), 2) if valid_k.size else np.nan,
+        "mean_k": round(float(valid_k.mean(dtype=float)), 4) if valid_k.size else np.nan,
+        "missing_fraction": 1 - valid_k.size / tile.size,
+        "south_row": corner[0],
+        "west_column": corner[1],
+    }
+
+
+def missing(home: Home, period: Period) -> list[Request]:
+    with connect(home) as connection:
+        complete = connection.execute(
+            "SELECT time FROM tiles WHERE source = 'gridsat' AND time >= ? AND time < ? "
+            "GROUP BY time HAVING count(*) = (SELECT count(*) FROM waypoints)",
+            [period.start, period.end],
+        ).df()["time"]
+    times = pd.date_range(period.start, min(period.end, utc_now()), freq="3h", inclusive="left").difference(complete)
+    return [
+        Request(str(day), tuple(_remote_file(home.settings.gridsat_url, time) for time in day_times))
+        for day, day_times in groupby(times, key=lambda time: time.date())
+    ]
+
+
+def _remote_file(base_url: str, time: datetime) -> RemoteFile:
+    name = f"GRIDSAT-B1.{time:%Y.%m.%d.%H}.v02r01.nc"
+    return RemoteFile(name, f"{base_url.rstrip('/')}/{time.year}/{name}", is_due=time + GRIDSAT_DELAY < utc_now())
+
+
+SOURCE = Source("gridsat", TILES, read, Download(date(1980, 1, 1), missing, http.download))

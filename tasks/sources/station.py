@@ -1,0 +1,99 @@
+"""Buoy, ship and coastal observations: NDBC standard meteorological text, or CSV."""
+
+import re
+from datetime import UTC, tzinfo
+from pathlib import Path
+
+import pandas as pd
+
+from schemas.errors import CyclaneError, RefusedError
+from schemas.tables import SURFACE
+from schemas.units import ZERO_CELSIUS_K
+from tasks.formats.cells import parse_numbers, parse_times, parse_zone
+from tasks.formats.text import read_columns, read_text, refuse_if_cut_short
+from tasks.sources.base import Batch, Context, Source
+
+VARIABLES = ("wind_ms", "pressure_hpa", "temperature_c")
+OTHER_WIND_UNITS = re.compile(r"(?i)(?<![a-z])(kts?|kn|knots?|km/?h|kph|mph)(?![a-z])")
+NDBC_HEADER = re.compile(r"(?im)^#?YY(YY)? +MM +DD +hh .*WSPD.*$")
+# NDBC's name for each variable (BAR until 2006), and the value that marks it missing.
+NDBC_VARIABLES = {
+    "WSPD": ("wind_ms", 99.0),
+    "PRES": ("pressure_hpa", 9999.0),
+    "BAR": ("pressure_hpa", 9999.0),
+    "ATMP": ("temperature_c", 999.0),
+}
+
+
+def read(path: Path, context: Context) -> Batch:
+    waypoint_id = _waypoint_id(context)
+    zone = parse_zone(context.options.timezone)
+    text = read_text(path, context.options.encoding)
+    ndbc = NDBC_HEADER.search(text, 0, 10_000)
+    rows = _read_ndbc(text, ndbc, zone) if ndbc else _read_csv(text, context.options.column, zone)
+    notes = [] if ndbc or context.options.timezone else ["times that state no zone were read as UTC"]
+    # An optional sensor that never reports is a variable that the file lacks.
+    rows = rows.drop(columns=[name for name in VARIABLES[1:] if name in rows and rows[name].isna().all()])
+    if "temperature_c" in rows:
+        rows["temperature_k"] = (rows.pop("temperature_c") + ZERO_CELSIUS_K).round(6)
+    if (rows["time"] != rows["time"].dt.floor("h")).any():
+        rows = _hourly(rows)
+        notes.append("each hour took the last report at or before it")
+    return Batch(rows.assign(waypoint_id=waypoint_id, source="station", is_preliminary=False), notes=tuple(notes))
+
+
+def _waypoint_id(context: Context) -> str:
+    waypoint_id = context.options.waypoint
+    if not waypoint_id:
+        raise CyclaneError("A station file does not say where it is from; name its waypoint with --waypoint ID.")
+    if waypoint_id not in set(context.waypoints["waypoint_id"]):
+        raise CyclaneError(f"There is no waypoint {waypoint_id!r}; add it with `cyclane ingest waypoints FILE`.")
+    return waypoint_id
+
+
+def _read_csv(text: str, renamed: dict[str, str], zone: tzinfo) -> pd.DataFrame:
+    names = ("time", *VARIABLES)
+    if unknown := set(renamed) - set(names):
+        raise CyclaneError(f"--column cannot set {unknown.pop()!r}; choose from {', '.join(names)}.")
+    if OTHER_WIND_UNITS.search(renamed.get("wind_ms", "")):
+        raise RefusedError(f"Its column {renamed['wind_ms']!r} is not in m/s; convert the values to m/s.")
+    refuse_if_cut_short(text)
+    headers = {name: [renamed.get(name, name)] for name in names}
+    required = [name for name in names if name in ("time", "wind_ms", *renamed)]
+    cells = read_columns(text, headers, required, "name its headers with options such as --column wind_ms=HEADER")
+    values = {name: parse_numbers(cells[name]) for name in VARIABLES if name in cells}
+    return pd.DataFrame({"time": parse_times(cells["time"], zone), **values})
+
+
+def _read_ndbc(text: str, header: re.Match[str], zone: tzinfo) -> pd.DataFrame:
+    if zone is not UTC:
+        raise CyclaneError("NDBC files are always in UTC; leave out --timezone.")
+    names = header[0].upper().split()
+    lines = enumerate(text[header.end() :].split("\n"), start=text.count("\n", 0, header.end()) + 1)
+    fields = {number: line.split() for number, line in lines if line.strip() and not line.startswith("#")}
+    for number, row in fields.items():
+        if len(row) != len(names):
+            raise RefusedError(f"Line {number} has {len(row)} of its {len(names)} fields; fetch the whole file again.")
+    cells = pd.DataFrame(list(fields.values()), index=list(fields), columns=range(len(names)), dtype="str")
+    # Years had two digits until 1998, and minutes came in 2005.
+    year = cells[0].where(cells[0].str.len() > 2, "19" + cells[0])
+    minute = cells[4] if names[4] == "MM" else "00"
+    stamps = year + "-" + cells[1] + "-" + cells[2] + " " + cells[3] + ":" + minute
+    rows = pd.DataFrame({"time": parse_times(stamps.rename("time"))})
+    for place, name in enumerate(names):
+        if name in NDBC_VARIABLES:
+            variable, missing = NDBC_VARIABLES[name]
+            rows[variable] = parse_numbers(cells[place].rename(name)).replace(missing, float("nan"))
+    return rows
+
+
+def _hourly(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each hour takes its last report. Rounding to the nearest hour would put later weather under an earlier stamp."""
+    hour = rows["time"].dt.ceil("h")
+    has_wind = rows["wind_ms"].notna()
+    candidates = rows["time"].where(has_wind | ~has_wind.groupby(hour).transform("any"))
+    # Reports that share that time all stay, so that validation sees any conflict.
+    return rows[candidates == candidates.groupby(hour).transform("max")].assign(time=hour)
+
+
+SOURCE = Source("station", SURFACE, read, options=("waypoint", "timezone", "encoding", "column"))
