@@ -1,0 +1,1 @@
+"""The order of the steps: Prefect flows, the command line and the demo."""

@@ -1,0 +1,1 @@
+"""The `cyclane` command. Commands import what they need when run, to keep start-up short."""

@@ -1,0 +1,1 @@
+"""Simulated storms, and loopback stand-ins that serve them as the real services would."""

@@ -1,0 +1,101 @@
+"""Files in the producers' own layouts."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+import xarray as xr
+
+from flows.demo.weather import STORM_LIFE_H, Season
+from schemas import grid
+from tasks.formats.netcdf import NETCDF_LOCK
+
+# The least wind of each of CMA's grades from 1 to 6.
+GRADES_MS = (10.8, 17.2, 24.5, 32.7, 41.5, 51.0)
+ERA5_UNITS = {"u10": "m s**-1", "v10": "m s**-1", "t2m": "K", "msl": "Pa"}
+GRIDSAT_LATITUDES = (grid.SOUTH_DEG + grid.STEP_DEG * np.arange(grid.ROWS)).astype(np.float32)
+GRIDSAT_LONGITUDES = (grid.WEST_DEG + grid.STEP_DEG * np.arange(grid.COLUMNS)).astype(np.float32)
+
+
+def cma_text(season: Season) -> str:
+    lines = []
+    for serial, storm in enumerate(season.storms, start=1):
+        times = [storm.born_at + timedelta(hours=age_h) for age_h in range(0, STORM_LIFE_H + 1, 6)]
+        number = f"{storm.born_at:%y}{serial:02d}"
+        lines.append(
+            f"66666 {number} {len(times):4d} {serial:04d} {number} 0 6 {storm.name:<34} {season.start.year + 1}0401"
+        )
+        for time in times:
+            fix = storm.fix(time)
+            assert fix
+            grade = sum(fix.wind_ms >= least for least in GRADES_MS)
+            place = f"{fix.latitude * 10:3.0f} {fix.longitude * 10:4.0f}"
+            lines.append(f"{time:%Y%m%d%H} {grade} {place} {fix.pressure_hpa:4.0f} {fix.wind_ms:7.0f}")
+    return "\n".join(lines)
+
+
+def write_era5(
+    path: Path,
+    times: Sequence[datetime],
+    latitudes: np.ndarray,
+    longitudes: np.ndarray,
+    fields: Mapping[str, np.ndarray],
+    expver: Sequence[str],
+) -> None:
+    """CDS's current NetCDF-4 layout. Each field is time by latitude by longitude."""
+    axes = ("valid_time", "latitude", "longitude")
+    dataset = xr.Dataset(
+        {
+            name: (axes, values.astype(np.float32), {"units": ERA5_UNITS[name], "GRIB_stepType": "instant"})
+            for name, values in fields.items()
+        },
+        coords={
+            "number": 0,
+            "valid_time": list(times),
+            "latitude": latitudes,
+            "longitude": longitudes,
+            "expver": ("valid_time", list(expver)),
+        },
+        attrs={"comment": "Simulated by Cyclane", "history": 'GRIB to CDM+CF with {"stream": ["oper"]}'},
+    )
+    with NETCDF_LOCK:
+        dataset.to_netcdf(path, engine="netcdf4", encoding={"valid_time": {"units": "seconds since 1970-01-01"}})
+
+
+def write_gridsat(path: Path, time: datetime, packed: np.ndarray) -> None:
+    """The whole grid as one deflated chunk, with the producer's valid_range in kelvin beside packed values."""
+    with NETCDF_LOCK, netCDF4.Dataset(path, "w") as file:
+        file.setncatts({"Conventions": "CF-1.6", "Projection": "Mercator", "comment": "Simulated by Cyclane"})
+        file.createDimension("time", None)
+        for name, values, units in (
+            ("lat", GRIDSAT_LATITUDES, "degrees_north"),
+            ("lon", GRIDSAT_LONGITUDES, "degrees_east"),
+        ):
+            file.createDimension(name, len(values))
+            file.createVariable(name, "f4", (name,))[:] = values
+            file[name].units = units
+        file.createVariable("time", "i4", ("time",))[:] = [(time - datetime(1970, 1, 1)) // timedelta(hours=1)]
+        file["time"].setncatts({"units": "hours since 1970-01-01 00:00:00", "calendar": "standard"})
+        infrared = file.createVariable(
+            "irwin_cdr",
+            "i2",
+            ("time", "lat", "lon"),
+            compression="zlib",
+            complevel=1,
+            shuffle=False,
+            chunksizes=(1, grid.ROWS, grid.COLUMNS),
+            fill_value=grid.FILL,
+        )
+        infrared.set_auto_maskandscale(False)
+        infrared.setncatts(
+            {
+                "scale_factor": np.float32(grid.SCALE_K),
+                "add_offset": np.float32(grid.OFFSET_K),
+                "missing_value": np.int16(grid.FILL),
+                "valid_range": np.array(grid.VALID_RANGE_K, np.float32),
+                "units": "Kelvin",
+            }
+        )
+        infrared[0] = packed

@@ -1,0 +1,193 @@
+"""Stand-ins for CDS, the GridSat-B1 bucket and CMA's site, on one loopback port, serving a simulated season."""
+
+import json
+import math
+import re
+import tempfile
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from flows.demo import files
+from flows.demo.weather import CENTRE_LATITUDE, CENTRE_LONGITUDE, Season
+from schemas import grid
+from schemas.units import utc_now
+
+KEY = "simulated-key"
+# Outside this many degrees of the storms' crossing point, GridSat files are fill.
+REGION_DEG = 12
+CDS_NAMES = {
+    "10m_u_component_of_wind": "u10",
+    "10m_v_component_of_wind": "v10",
+    "2m_temperature": "t2m",
+    "mean_sea_level_pressure": "msl",
+}
+CDS_COST_LIMIT = 121_000
+NETCDF_COST_PER_FIELD = 6
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: bytes = b""
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+def json_reply(content: dict, status: int = 200) -> Reply:
+    return Reply(status, json.dumps(content).encode(), {"Content-Type": "application/json"})
+
+
+def cds_error(status: int, title: str, detail: str) -> Reply:
+    return json_reply({"type": title, "title": title, "status": status, "detail": detail}, status)
+
+
+@dataclass
+class Job:
+    inputs: dict
+    content: bytes
+    polls: int = 0
+
+
+class StandIn:
+    def __init__(self, season: Season) -> None:
+        self.season = season
+        self.url = ""
+        self.era5_edge = (utc_now() - timedelta(days=5)).replace(minute=0, second=0, microsecond=0)
+        self.era5_final_before = utc_now() - timedelta(days=90)
+        self.jobs: dict[str, Job] = {}
+        # Every call, as its method and path.
+        self.calls: list[tuple[str, str]] = []
+        # Sees each call first, and may answer it instead.
+        self.fault: Callable[[str, str], Reply | None] = lambda method, path: None
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables that point every client here."""
+        return {
+            "CYCLANE_CMA_URL": f"{self.url}/cma",
+            "CYCLANE_GRIDSAT_URL": f"{self.url}/gridsat",
+            "CDSAPI_URL": f"{self.url}/api",
+            "CDSAPI_KEY": KEY,
+        }
+
+    def answer(self, method: str, path: str, token: str | None, body: bytes) -> Reply:
+        self.calls.append((method, path))
+        if reply := self.fault(method, path):
+            return reply
+        if path.startswith("/api/"):
+            return self._cds(method, path.removeprefix("/api"), token, body)
+        if (match := re.fullmatch(r"/results/(.+)\.nc", path)) and match[1] in self.jobs:
+            return Reply(200, self.jobs[match[1]].content, {"Content-Type": "application/netcdf"})
+        if path == f"/cma/CH{self.season.start.year}BST.txt":
+            return Reply(200, files.cma_text(self.season).encode(), {"Content-Type": "text/plain"})
+        if match := re.fullmatch(r"/gridsat/(\d{4})/GRIDSAT-B1\.(\1\.\d\d\.\d\d\.\d\d)\.v02r01\.nc", path):
+            return Reply(200, self._gridsat(datetime.strptime(match[2], "%Y.%m.%d.%H")))
+        return Reply(404, b"<html><body>Not Found</body></html>", {"Content-Type": "text/html"})
+
+    def _gridsat(self, time: datetime) -> bytes:
+        rows = np.flatnonzero(np.abs(files.GRIDSAT_LATITUDES - CENTRE_LATITUDE) <= REGION_DEG)
+        columns = np.flatnonzero(np.abs(files.GRIDSAT_LONGITUDES - CENTRE_LONGITUDE) <= REGION_DEG)
+        kelvin = self.season.infrared_k(time, files.GRIDSAT_LATITUDES[rows, None], files.GRIDSAT_LONGITUDES[columns])
+        packed = np.full((grid.ROWS, grid.COLUMNS), grid.FILL, np.int16)
+        packed[np.ix_(rows, columns)] = grid.pack(kelvin)
+        return _content(lambda path: files.write_gridsat(path, time, packed))
+
+    def _cds(self, method: str, path: str, token: str | None, body: bytes) -> Reply:
+        if path == "/catalogue/v1/messages":
+            return json_reply({"messages": []})
+        if match := re.fullmatch(r"/retrieve/v1/processes/([\w-]+)", path):
+            return json_reply({"id": match[1]})
+        if token != KEY:
+            return cds_error(401, "Authentication failed", "operation not allowed")
+        if method == "POST" and path == "/retrieve/v1/processes/reanalysis-era5-single-levels/execution":
+            return self._submit(json.loads(body)["inputs"])
+        match = re.fullmatch(r"/retrieve/v1/jobs/([\w-]+)(/results)?", path)
+        if not match or match[1] not in self.jobs:
+            return cds_error(404, "not found", f"{path} not found")
+        job = self.jobs[match[1]]
+        if match[2]:
+            asset = {
+                "href": f"{self.url}/results/{match[1]}.nc",
+                "file:size": len(job.content),
+                "type": "application/netcdf",
+            }
+            return json_reply({"asset": {"value": asset}})
+        job.polls += 1
+        return json_reply(self._describe(match[1], "running" if job.polls == 1 else "successful", "self"))
+
+    def _describe(self, job_id: str, status: str, link: str) -> dict:
+        return {
+            "type": "process",
+            "processID": "reanalysis-era5-single-levels",
+            "jobID": job_id,
+            "status": status,
+            "links": [{"rel": link, "href": f"{self.url}/api/retrieve/v1/jobs/{job_id}"}],
+            "metadata": {"request": {"ids": self.jobs[job_id].inputs}, "log": []},
+        }
+
+    def _submit(self, inputs: dict) -> Reply:
+        # As CDS does: the lists multiply out, and impossible dates and late hours are dropped without a word.
+        asked = []
+        for year, month, day, clock in product(inputs["year"], inputs["month"], inputs["day"], inputs["time"]):
+            with suppress(ValueError):
+                asked.append(datetime(int(year), int(month), int(day), int(clock[:2])))
+        times = sorted(time for time in asked if time <= self.era5_edge)
+        if not times:
+            detail = "None of the data you have requested is available yet, please revise the period requested."
+            return cds_error(400, "invalid request", detail)
+        if len(times) * len(inputs["variable"]) * NETCDF_COST_PER_FIELD > CDS_COST_LIMIT:
+            return cds_error(403, "cost limits exceeded", "Your request is too large, please reduce your selection.")
+        job_id = str(uuid.uuid4())
+        self.jobs[job_id] = Job(inputs, self._era5(inputs, times))
+        return json_reply(self._describe(job_id, "accepted", "monitor"), 201)
+
+    def _era5(self, inputs: dict, times: list[datetime]) -> bytes:
+        north, west, south, east = inputs["area"]
+        # Corners move inward to grid points.
+        latitudes = np.arange(math.floor(north * 4), math.ceil(south * 4) - 1, -1) / 4
+        longitudes = np.arange(math.ceil(west * 4), math.floor(east * 4) + 1) / 4
+        hours = [self.season.surface(time, latitudes[:, None], longitudes) for time in times]
+        fields = {CDS_NAMES[name]: np.stack([hour[CDS_NAMES[name]] for hour in hours]) for name in inputs["variable"]}
+        expver = ["0001" if time < self.era5_final_before else "0005" for time in times]
+        return _content(lambda path: files.write_era5(path, times, latitudes, longitudes, fields, expver))
+
+
+def _content(write: Callable[[Path], None]) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        write(Path(folder) / "file.nc")
+        return (Path(folder) / "file.nc").read_bytes()
+
+
+@contextmanager
+def serve(stand_in: StandIn) -> Iterator[StandIn]:
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            reply = stand_in.answer(self.command, self.path.partition("?")[0], self.headers.get("PRIVATE-TOKEN"), body)
+            self.send_response(reply.status)
+            for name, value in ({"Content-Length": str(len(reply.body))} | reply.headers).items():
+                self.send_header(name, value)
+            with suppress(ConnectionError):
+                self.end_headers()
+                self.wfile.write(b"" if self.command == "HEAD" else reply.body)
+
+        do_HEAD = do_POST = do_GET
+
+        def log_message(self, format: str, *args: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        stand_in.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield stand_in
+        finally:
+            server.shutdown()
