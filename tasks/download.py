@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, time, timedelta
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from tasks.services.http import without_password
 from tasks.sources.base import Context, Download, Request, Source
 from warehouse.commit import upsert
 from warehouse.home import Home
+
+FILES_AT_ONCE = 4
 
 
 def _download_of(source: Source) -> Download:
@@ -52,11 +55,18 @@ def run_request(home: Home, source: Source, request: Request, flow_run_id: str |
 
 
 def _fetch(home: Home, source: Source, request: Request, folder: Path, absent: list[str]) -> Iterator[File]:
-    for remote in request.files:
-        try:
-            _download_of(source).fetch(home.settings, remote.address, folder / remote.name)
-        except NotPublishedError as error:
-            if remote.is_due:
-                absent.append(str(error))
-        else:
-            yield File(folder / remote.name, without_password(remote.address), is_download=True)
+    """Yields each file while the next few are on their way."""
+    pool = ThreadPoolExecutor(FILES_AT_ONCE)
+    fetch = _download_of(source).fetch
+    try:
+        pending = [pool.submit(fetch, home.settings, each.address, folder / each.name) for each in request.files]
+        for remote, arrival in zip(request.files, pending, strict=True):
+            try:
+                arrival.result()
+            except NotPublishedError as error:
+                if remote.is_due:
+                    absent.append(str(error))
+            else:
+                yield File(folder / remote.name, without_password(remote.address), is_download=True)
+    finally:
+        pool.shutdown(cancel_futures=True)

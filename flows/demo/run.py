@@ -1,15 +1,18 @@
 """The demo: the ordinary flows, pointed at the stand-ins."""
 
+import json
 import os
 import shlex
 import shutil
+import subprocess
 import sys
-from datetime import date, datetime, timedelta
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flows.demo.services import StandIn, serve
-from flows.demo.weather import Season
+from flows.demo.weather import DEMO_SEASON
 from flows.engine import configure
 from schemas.errors import CyclaneError
 from schemas.settings import SETTINGS_FILE, home_path
@@ -24,7 +27,6 @@ if TYPE_CHECKING:
     from flows.forecast import Forecast
     from tasks.madiff.train import Trained
 
-SEASON = Season(datetime(2021, 7, 20))
 LAST_DAY = date(2021, 8, 25)
 WAYPOINTS = """waypoint_id,latitude,longitude,kind,holdout
 SIM1,20.0,128.0,open,false
@@ -41,24 +43,38 @@ text_encoder = "cross-encoder/ms-marco-TinyBERT-L2-v2"
 def run_demo() -> tuple[Home, "Trained", "list[Forecast]"]:
     home = _demo_home()
     log.info(
-        "Simulating %d storms from %s to %s into %s.", len(SEASON.storms), SEASON.start.date(), LAST_DAY, home.path
+        "Simulating %d storms from %s to %s into %s.",
+        len(DEMO_SEASON.storms),
+        DEMO_SEASON.start.date(),
+        LAST_DAY,
+        home.path,
     )
-    with serve(StandIn(SEASON)) as stand_in:
+    with _stand_in_process() as environment:
         # A server or proxy that the user has set up for real work must see none of this.
-        os.environ.update(stand_in.environment, CYCLANE_HOME=str(home.path), PREFECT_HOME=str(home.folder("prefect")))
+        os.environ.update(environment, CYCLANE_HOME=str(home.path), PREFECT_HOME=str(home.folder("prefect")))
         os.environ["no_proxy"] = ",".join(
             filter(None, ["127.0.0.1", os.environ.get("no_proxy", os.environ.get("NO_PROXY"))])
         )
-        os.environ["PREFECT_API_URL"] = ""
+        os.environ.pop("PREFECT_API_URL", None)
         configure(home)
         from flows.backfill import backfill
         from flows.forecast import forecast
 
-        done = backfill(SEASON.start.date(), LAST_DAY, is_simulated=True)
+        done = backfill(DEMO_SEASON.start.date(), LAST_DAY, is_simulated=True)
         assert done.trained
         # The last storm, which the model has not seen, as it bears down on the waypoints.
-        issued_at = SEASON.storms[-1].born_at + timedelta(hours=42)
+        issued_at = DEMO_SEASON.storms[-1].born_at + timedelta(hours=42)
         return home, done.trained, forecast(issued_at, issued_at + timedelta(hours=1))
+
+
+@contextmanager
+def _stand_in_process() -> Iterator[dict[str, str]]:
+    """In a process of its own, so that simulating one file overlaps loading the last."""
+    # -P keeps a `tasks.py` in the working folder from shadowing ours.
+    command = [sys.executable, "-P", "-m", "flows.demo.services"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as process:
+        assert process.stdout
+        yield json.loads(process.stdout.readline())
 
 
 def _demo_home() -> Home:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import sys
 import tempfile
 import threading
 import uuid
@@ -17,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from flows.demo import files
-from flows.demo.weather import CENTRE_LATITUDE, CENTRE_LONGITUDE, Season
+from flows.demo.weather import CENTRE_LATITUDE, CENTRE_LONGITUDE, DEMO_SEASON, Season
 from schemas import grid
 from schemas.units import utc_now
 
@@ -191,3 +192,10 @@ def serve(stand_in: StandIn) -> Iterator[StandIn]:
             yield stand_in
         finally:
             server.shutdown()
+
+
+if __name__ == "__main__":
+    with serve(StandIn(DEMO_SEASON)) as serving:
+        print(json.dumps(serving.environment), flush=True)
+        # Ends when the parent does, however that ends.
+        sys.stdin.read()

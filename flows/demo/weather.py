@@ -105,3 +105,6 @@ class Season:
             eye = np.exp(-((range_km / 25) ** 2)) * (fix.wind_ms > 33)
             cloud = cloud + depth * (np.exp(-((range_km / size_km) ** 4)) + bands).clip(0, 1) * (1 - eye)
         return SEA_K - (SEA_K - CLOUD_TOP_K) * cloud.clip(0, 1)
+
+
+DEMO_SEASON = Season(datetime(2021, 7, 20))
