@@ -44,6 +44,7 @@ def open_home(path: Path | None = None) -> Home:
     path = path or home_path()
     if not is_home(path):
         raise CyclaneError(f"{path} is not a Cyclane home; run `cyclane init`, or set CYCLANE_HOME to one.")
+    _require_usable(path)
     marker = json.loads((path / MARKER_FILE).read_text())
     if marker["format_version"] > FORMAT_VERSION:
         raise CyclaneError(f"{path} was written by a newer Cyclane; upgrade this one to open it.")
@@ -52,8 +53,7 @@ def open_home(path: Path | None = None) -> Home:
 
 def create_home(path: Path, is_simulated: bool = False) -> Home:
     """Makes the home, or opens it if it exists and is of that kind."""
-    if re.search(r"%[0-9A-Fa-f]{2}", str(path)):
-        raise CyclaneError(f"Delta Lake reads the % in {path} as an escape; set CYCLANE_HOME to another path.")
+    _require_usable(path)
     path.mkdir(parents=True, exist_ok=True)
     home = Home(path, is_simulated, load_settings(path))
     with home.lock("create"):
@@ -66,6 +66,11 @@ def create_home(path: Path, is_simulated: bool = False) -> Home:
     home = open_home(path)
     require_kind(home, is_simulated)
     return home
+
+
+def _require_usable(path: Path) -> None:
+    if found := re.search(r"[][|\\]|%[0-9A-Fa-f]{2}", str(path)):
+        raise CyclaneError(f"Delta Lake cannot use a path with {found[0]} in it, such as {path}; choose another.")
 
 
 def require_kind(home: Home, is_simulated: bool) -> None:

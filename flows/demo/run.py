@@ -42,13 +42,7 @@ text_encoder = "cross-encoder/ms-marco-TinyBERT-L2-v2"
 
 def run_demo() -> tuple[Home, "Trained", "list[Forecast]"]:
     home = _demo_home()
-    log.info(
-        "Simulating %d storms from %s to %s into %s.",
-        len(DEMO_SEASON.storms),
-        DEMO_SEASON.start.date(),
-        LAST_DAY,
-        home.path,
-    )
+    log.info("Simulating %d storms and loading them into %s.", len(DEMO_SEASON.storms), home.path)
     with _stand_in_process() as environment:
         # A server or proxy that the user has set up for real work must see none of this.
         os.environ.update(environment, CYCLANE_HOME=str(home.path), PREFECT_HOME=str(home.folder("prefect")))

@@ -49,7 +49,8 @@ def read(path: Path, context: Context) -> Batch:
     rows = pd.DataFrame(
         identity | fix for storm, identity in zip(storms, identities, strict=True) for fix in storm.fixes
     )
-    rows["longitude"] = wrap_longitude(rows["longitude"])
+    # An impossible longitude stays as it is, for validation to see.
+    rows["longitude"] = wrap_longitude(rows["longitude"]).where(rows["longitude"] <= 360, rows["longitude"])
     rows = rows.assign(agency="CMA", basin="WP", season=season, wind_averaging_min=WIND_AVERAGING_MIN)
     return Batch(rows, replacing={"agency": ["CMA"], "season": [season]})
 
@@ -89,8 +90,7 @@ def _fix(line: str, number: int) -> dict:
         "time": time,
         "category": category,
         "latitude": north / 10,
-        # Out of range, it must stay so for validation to see, and wrapping would hide it.
-        "longitude": east / 10 if east <= 3600 else float("inf"),
+        "longitude": east / 10,
         "pressure_hpa": float(pressure or "nan"),
         "wind_ms": float(wind or "nan"),
     }

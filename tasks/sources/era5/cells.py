@@ -11,6 +11,7 @@ CELL_DEG = 0.25
 # Coordinates are often float32.
 ROUNDING_DEG = 1e-4
 COMPONENTS = ("u10", "v10", "t2m", "msl")
+MONTHLY_STREAMS = ("moda", "mnth", "edmo", "edmm")
 
 
 @dataclass

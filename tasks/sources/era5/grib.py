@@ -9,22 +9,21 @@ import numpy as np
 import pandas as pd
 
 from schemas.errors import CyclaneError, RefusedError
-from tasks.sources.era5.cells import COMPONENTS, Extract, nearest_cells
-
-MONTHLY_STREAMS = ("moda", "mnth", "edmo", "edmm")
+from tasks.sources.era5.cells import COMPONENTS, MONTHLY_STREAMS, Extract, nearest_cells
 
 
 def extract(path: Path, waypoints: pd.DataFrame) -> Extract:
     names: dict[int, str] = {}
     grids: dict[str, tuple[np.ndarray, np.ndarray]] = {}
     samples: dict[str, list[tuple]] = {}
+    is_monthly = False
     for message in _messages(path):
         parameter = message.get("paramId")
         name = names.get(parameter) or names.setdefault(parameter, message.get("cfVarName"))
-        if name not in COMPONENTS:
+        stream = message.get("stream")
+        is_monthly = is_monthly or stream in MONTHLY_STREAMS
+        if is_monthly or name not in COMPONENTS:
             continue
-        if (stream := message.get("stream")) in MONTHLY_STREAMS:
-            return Extract(list(names.values()), is_monthly=True)
         if stream != "oper":
             raise RefusedError(f"It holds the stream {stream}; request the single-level reanalysis.")
         grid = message.get("md5GridSection")
@@ -34,7 +33,7 @@ def extract(path: Path, waypoints: pd.DataFrame) -> Extract:
         time = datetime.strptime(f"{message.get('validityDate')}{message.get('validityTime'):04d}", "%Y%m%d%H%M")
         samples.setdefault(name, []).append((ids, time, float(message.get("expver")), values))
     frames = [_frame(name, records) for name, records in samples.items()]
-    return Extract(list(names.values()), is_monthly=False, frames=frames)
+    return Extract(list(names.values()), is_monthly, frames=frames)
 
 
 def _messages(path: Path) -> Iterator[Any]:

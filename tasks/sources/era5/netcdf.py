@@ -9,7 +9,7 @@ import xarray as xr
 
 from schemas.errors import RefusedError
 from tasks.formats.netcdf import open_netcdf
-from tasks.sources.era5.cells import COMPONENTS, Extract, nearest_cells
+from tasks.sources.era5.cells import COMPONENTS, MONTHLY_STREAMS, Extract, nearest_cells
 
 UNITS = {"u10": r"m ?s(\*\*|\^)?-1|m/s", "v10": r"m ?s(\*\*|\^)?-1|m/s", "t2m": "K|kelvin", "msl": "Pa"}
 SLAB_VALUES = 16_000_000
@@ -38,7 +38,7 @@ def _says_monthly(dataset: xr.Dataset) -> bool | None:
     steps = [dataset[name].attrs.get("GRIB_stepType", "") for name in COMPONENTS if name in dataset]
     if "date" in dataset.dims or any(step.startswith("avg") for step in steps):
         return True
-    return stream[1] in ("moda", "mnth", "edmo", "edmm") if stream else None
+    return stream[1] in MONTHLY_STREAMS if stream else None
 
 
 def _check_units(dataset: xr.Dataset, names: list[str]) -> None:
