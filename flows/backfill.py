@@ -1,99 +1,124 @@
-"""The backfill flow: download what is missing, then train and forecast."""
+"""The backfill flow: plan, download what is missing, then train, evaluate and forecast."""
 
 from dataclasses import dataclass, field
 from datetime import date
-from typing import TYPE_CHECKING
+from enum import StrEnum
+from typing import Annotated
 
-from prefect import flow, task
-from prefect.cache_policies import NO_CACHE
+from prefect import flow
 from prefect.runtime import flow_run
+from pydantic import Field
 
-from schemas.errors import CyclaneError, NotEnoughDataError
+from flows import artifacts
+from flows.fill import Filled, fill, from_inbox, problems_of, summary_table
+from flows.liveness import run_home
+from flows.modelling import Modelled, train_evaluate_forecast
+from schemas.errors import CyclaneError
 from schemas.period import Period
-from tasks.download import plan, record_backfill, run_request
-from tasks.ingest import Report
-from tasks.progress import log, progress_bar
-from tasks.sources.base import Request, Source
+from schemas.tables import TRACKS
+from tasks.backfill_request import DEFAULT_ALLOWANCE_GB, BackfillRequest, OverLimitError
+from tasks.periods import claim, keep_complete
+from tasks.plan import Plan, exceeds_allowance, lacks_disk, make_plan, plan_table
+from tasks.sources.base import Source, Wanted
 from tasks.sources.registry import downloadable
-from warehouse.home import Home, open_home, require_kind
+from tasks.status import Section
+from warehouse.home import Home, require_kind
 from warehouse.upkeep import tidy
 
-if TYPE_CHECKING:
-    from flows.forecast import Forecast
-    from tasks.madiff.train import Trained
-
-# A service that fails this many requests running is down, and the rest would only wait to fail too.
-MAX_FAILURES_IN_A_ROW = 3
+SourceName = StrEnum("SourceName", [source.name for source in downloadable()])  # type: ignore[misc]
 
 
 @dataclass
 class Backfilled:
-    reports: dict[str, Report]
-    trained: "Trained | None" = None
-    forecasts: "list[Forecast]" = field(default_factory=list)
+    # The plan of a dry run, else the summary.
+    table: Section
+    modelled: Modelled = field(default_factory=Modelled)
 
 
-@task(name="download", task_run_name="{source.name} {request.label}", cache_policy=NO_CACHE)
-def download(home: Home, source: Source, request: Request) -> Report:
-    return run_request(home, source, request, flow_run.get_id())
+def _run_name() -> str:
+    form = flow_run.get_parameters()
+    what = (
+        f"{form['storm_name']} {form['season']}" if form["storm_name"] else f"{form['first_day']} to {form['last_day']}"
+    )
+    return f"{'plan' if form['dry_run'] else 'backfill'} {what}"
 
 
-@flow(name="backfill", flow_run_name="backfill {first_day} to {last_day}")
+@flow(name="backfill", flow_run_name=_run_name)
 def backfill(
-    first_day: date, last_day: date, sources: list[str] | None = None, is_simulated: bool = False
+    first_day: Annotated[date | None, Field(title="First day", description="In UTC. Or name a storm below.")] = None,
+    last_day: Annotated[date | None, Field(title="Last day", description="In UTC, and included.")] = None,
+    storm_name: Annotated[
+        str, Field(title="Storm name", description="Such as Mangkhut, in place of the days. Needs its season.")
+    ] = "",
+    season: Annotated[int | None, Field(title="Season", description="The storm's year, such as 2018.")] = None,
+    sources: Annotated[
+        list[SourceName],
+        Field(title="Sources", description="Only download, and only these. Empty: all, then train and forecast."),
+    ] = [],  # noqa: B006  (Prefect shows the default in the form)
+    waypoints: Annotated[
+        str, Field(title="Waypoints", description="Ids separated by commas, such as CW01, OW07. Empty: all.")
+    ] = "",
+    dry_run: Annotated[bool, Field(title="Dry run", description="Show the plan, and download nothing.")] = False,
+    reload: Annotated[bool, Field(title="Reload", description="Download again what is already stored.")] = False,
+    all_imagery: Annotated[
+        bool, Field(title="All imagery", description="Fetch images even for times when no storm is active.")
+    ] = False,
+    allowance_gb: Annotated[
+        float,
+        Field(title="Download allowance (GB)", description="A larger backfill stops at the start, with its plan."),
+    ] = DEFAULT_ALLOWANCE_GB,
 ) -> Backfilled:
-    """Downloads what is missing for those days, both included. With no sources named, trains and forecasts too."""
-    home, period = open_home(), Period.of_days(first_day, last_day)
-    require_kind(home, is_simulated)
-    done = Backfilled({source.name: _fill(home, source, period) for source in downloadable(sources)})
-    tidy(home)
-    if failed := [name for name, report in done.reports.items() if report.problems]:
-        raise CyclaneError(
-            f"The backfill left {' and '.join(failed)} incomplete, for the reasons above; "
-            "run it again to fetch only what is still missing."
-        )
-    if not sources:
-        _train_and_forecast(done, period)
-    return done
+    """Downloads what is missing for some days or for one storm. The nightly run then keeps those days complete."""
+    names = [str(source) for source in sources]
+    request = BackfillRequest(
+        first_day, last_day, storm_name, season, names, waypoints, reload, all_imagery, allowance_gb
+    )
+    with run_home() as home:
+        require_kind(home, home.settings.services_are_simulated)
+        if dry_run:
+            table, notes = request.plan(home)
+            artifacts.publish("plan", table, notes=notes)
+            return Backfilled(table)
+        results, period = _download(home, request)
+        summary, problems = summary_table(f"Backfill of {period}", results), problems_of(results)
+        artifacts.publish("summary", summary, notes=problems)
+        artifacts.publish_coverage(home, period)
+        artifacts.publish_validation_failures(home)
+        tidy(home)
+        if problems:
+            raise CyclaneError(
+                f"The backfill left {' and '.join(each.source for each in results if each.report.problems)} "
+                "incomplete, for the reasons logged above; run it again, or let the nightly run fetch what is missing."
+            )
+        return Backfilled(summary, Modelled() if names else train_evaluate_forecast(period))
 
 
-def _fill(home: Home, source: Source, period: Period) -> Report:
-    record_backfill(home, source, period)
-    requests, total, failures = plan(home, source, period), Report(), 0
-    with progress_bar(f"Loading {source.name}", len(requests)) as advance:
-        for request in requests:
-            try:
-                total.add(download(home, source, request))
-                failures = 0
-            except CyclaneError as error:
-                total.problems.append(str(error))
-                failures += 1
-            if failures == MAX_FAILURES_IN_A_ROW:
-                break
-            advance(1)
-    # A file can load and still leave hours out, so completeness is judged from the stored data.
-    left = [request.label for request in plan(home, source, period) if any(file.is_due for file in request.files)]
-    if left:
-        total.problems.append(f"Still incomplete: {', '.join(left[:5])}{' and more' if len(left) > 5 else ''}.")
-    log.info("%s: %s.", source.name, total)
-    problems = list(dict.fromkeys(total.problems))
-    for problem in problems[:-1][:10] + problems[-1:]:
-        log.warning("%s: %s", source.name, problem)
-    return total
+def _download(home: Home, request: BackfillRequest) -> tuple[list[Filled], Period]:
+    """Tracks come first, because they say when a storm was and which images a sample can use."""
+    track_sources = [source for source in request.sources if source.table is TRACKS]
+    other_sources = [source for source in request.sources if source.table is not TRACKS]
+    results = [_fill_tracks(home, source, request) for source in track_sources]
+    wanted = request.wanted(home)
+    plans = [make_plan(home, source, [wanted]) for source in other_sources]
+    _require_room(home, request, wanted, plans)
+    with claim(home, other_sources, wanted.period):
+        keep_complete(home, request.sources, wanted)
+        for plan in plans:
+            results.append(Filled(plan.source.name))
+            fill(home, plan, [wanted], results[-1])
+    return results, wanted.period
 
 
-def _train_and_forecast(done: Backfilled, period: Period) -> None:
-    # Imported here so that a run that only ingests does not wait for torch.
-    from flows.forecast import forecast
-    from flows.train import train
+def _fill_tracks(home: Home, source: Source, request: BackfillRequest) -> Filled:
+    filled, wanted = from_inbox(home, source), request.tracks_wanted(home)
+    plan = make_plan(home, source, [wanted])
+    _require_room(home, request, wanted, [plan])
+    fill(home, plan, [wanted], filled)
+    return filled
 
-    try:
-        done.trained = train()
-        # Hindcasts of the days that the model has not seen, or failing that from the latest inputs.
-        start = max(period.start, done.trained.validate.end)
-        try:
-            done.forecasts = forecast(start, period.end)
-        except NotEnoughDataError:
-            done.forecasts = forecast()
-    except NotEnoughDataError as error:
-        log.warning("Training is skipped. %s", error)
+
+def _require_room(home: Home, request: BackfillRequest, wanted: Wanted, plans: list[Plan]) -> None:
+    if obstacle := exceeds_allowance(plans, request.allowance_gb) or lacks_disk(home, plans):
+        table = plan_table(home, plans, wanted)
+        artifacts.publish("plan", table, notes=[obstacle])
+        raise OverLimitError(f"The backfill has not started. {obstacle}", table)

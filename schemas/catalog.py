@@ -1,11 +1,11 @@
 """Everything that the catalog offers, in an order in which it can be created."""
 
-from schemas.coverage import COVERAGE
+from schemas.coverage import COVERAGE, IMAGERY_NEEDED, TRACKED_PERIODS
 from schemas.definition import Column, Relation
 from schemas.tables import TABLES
-from schemas.views import CONDITIONS, FIXES, STORMS, TEXTS
+from schemas.views import ALIASES, CONDITIONS, FIXES, STORMS, TEXTS
 
-VIEWS = (FIXES, STORMS, TEXTS, CONDITIONS, COVERAGE)
+VIEWS = (ALIASES, FIXES, STORMS, TEXTS, CONDITIONS, TRACKED_PERIODS, IMAGERY_NEEDED, COVERAGE)
 
 SNAPSHOT = Relation(
     "snapshot",

@@ -1,67 +1,144 @@
-"""The coverage view: what should exist, beside what is validly stored."""
+"""What should exist, beside what is validly stored."""
 
 from schemas.definition import Column, View
-from schemas.period import CMA_DELAY, ERA5_DELAY, GRIDSAT_DELAY
+from schemas.geo import BASINS
+from schemas.period import DUE_AFTER
 from schemas.tables.lineage import SOURCE
+from schemas.tables.observations import TIME, TRACKS
 
 ERA5_HOUR_IS_WHOLE = "wind_ms IS NOT NULL AND temperature_k IS NOT NULL AND pressure_hpa IS NOT NULL"
+# A storm enters IBTrACS some days after it forms.
+IBTRACS_LAG_DAYS = 3
+
+TRACKED_PERIODS = View(
+    "tracked_periods",
+    "Where every storm is stored, so that no fix means no storm. Anywhere else, no fix means unknown.",
+    key=("source", "basin", "start_at"),
+    columns=(
+        SOURCE,
+        TRACKS["basin"],
+        Column("start_at", "TIMESTAMP", "The period's start, UTC."),
+        Column("end_at", "TIMESTAMP", "The period's end, not included."),
+    ),
+    # A local IBTrACS file may hold any selection of storms, so only a downloaded list counts.
+    sql=f"""
+        SELECT DISTINCT source, 'WP' AS basin, make_date(season, 1, 1) AS start_at,
+            make_date(season + 1, 1, 1) AS end_at
+        FROM tracks WHERE source = 'cma'
+        UNION ALL
+        SELECT source, unnest({list(BASINS)}), start_at,
+            least(max(loaded_at), (SELECT max(time) FROM tracks WHERE source = 'ibtracs'))
+            - INTERVAL {IBTRACS_LAG_DAYS} DAYS
+        FROM fetches WHERE source = 'ibtracs' AND loaded_at IS NOT NULL GROUP BY source, start_at
+    """,
+)
+
+IMAGERY_NEEDED = View(
+    "imagery_needed",
+    "The image times that a sample can use: a storm is active in a waypoint's basin then or within 24 h, "
+    "or tracks are not stored to say.",
+    key=("time",),
+    columns=(TIME,),
+    sql="""
+        WITH basins AS (SELECT DISTINCT basin_of(latitude, longitude) AS basin FROM waypoints),
+        times AS (FROM range(TIMESTAMP '1980-01-01', utc_now(), INTERVAL 3 HOURS) AS times (time)),
+        tracked_days AS (
+            SELECT basin, unnest(range(start_at::DATE, end_at::DATE, INTERVAL 1 DAY)) AS day
+            FROM tracked_periods SEMI JOIN basins USING (basin)
+        ), whole_days AS (
+            SELECT day FROM tracked_days GROUP BY day HAVING count(DISTINCT basin) = (SELECT count(*) FROM basins)
+        ), stormy AS (
+            SELECT DISTINCT time - to_hours(back_h) AS time
+            FROM fixes SEMI JOIN basins USING (basin), range(0, 25, 3) AS look_back (back_h)
+            WHERE hour(time) % 6 = 0 AND minute(time) = 0
+        )
+        SELECT time FROM times
+        WHERE time IN (FROM stormy) OR date_trunc('day', time) NOT IN (FROM whole_days)
+            OR date_trunc('day', time) + INTERVAL 1 DAY NOT IN (FROM whole_days)
+    """,
+)
+
+_WANTED_DAYS = """
+    SELECT source, w.waypoint_id, unnest(generate_series(first_day, last_day, INTERVAL 1 DAY))::DATE AS day,
+        has_all_imagery
+    FROM backfills b, waypoints w WHERE b.waypoint_id IN ('', w.waypoint_id)
+"""
+
+# Each of these gives: source, waypoint_id, first_day, last_day, expected, stored, absent, preliminary.
+_SURFACE_DAYS = f"""
+    SELECT source, waypoint_id, day, day, 24, sum(stored), 0, sum(preliminary) FROM (
+        SELECT source, waypoint_id, time::DATE AS day,
+            countif(if(source = 'era5', {ERA5_HOUR_IS_WHOLE}, wind_ms IS NOT NULL)) AS stored,
+            countif(is_preliminary) AS preliminary
+        FROM surface GROUP BY ALL
+        UNION ALL SELECT source, waypoint_id, day, 0, 0 FROM wanted_days WHERE source = 'era5'
+        UNION ALL SELECT source, waypoint_id,
+            unnest(generate_series(min(time)::DATE, max(time)::DATE, INTERVAL 1 DAY))::DATE, 0, 0
+        FROM surface WHERE source = 'station' GROUP BY source, waypoint_id
+    ) GROUP BY source, waypoint_id, day
+"""
+_IMAGE_DAYS = """
+    SELECT 'gridsat', waypoint_id, time::DATE, time::DATE, count(*), count(scene),
+        countif(scene IS NULL AND time IN (SELECT start_at FROM fetches WHERE status = 'absent')), 0
+    FROM (
+        SELECT DISTINCT waypoint_id, day + to_hours(hour) AS time
+        FROM wanted_days, range(0, 24, 3) AS hours (hour)
+        WHERE source = 'gridsat' AND (has_all_imagery OR time IN (FROM imagery_needed))
+    ) FULL JOIN (FROM tiles WHERE source = 'gridsat') USING (waypoint_id, time)
+    GROUP BY waypoint_id, time::DATE
+"""
+_TRACK_FILES = """
+    SELECT 'cma', NULL, make_date(season, 1, 1), make_date(season, 12, 31), 1, max(stored), 0, 0 FROM (
+        SELECT season, 1 AS stored FROM tracks WHERE source = 'cma'
+        UNION ALL SELECT unnest(generate_series(year(first_day), year(last_day))), 0 FROM backfills WHERE source = 'cma'
+    ) GROUP BY season
+    UNION ALL SELECT source, NULL, start_at::DATE, max(end_at)::DATE - 1, 1, bool_or(status = 'loaded')::INTEGER, 0, 0
+    FROM fetches WHERE source = 'ibtracs' GROUP BY source, start_at
+"""
+_DUE_AFTER = ", ".join(f"('{source}', {delay.days})" for source, delay in DUE_AFTER.items())
 
 COVERAGE = View(
     "coverage",
-    "What is present, missing or not yet published: per waypoint and day, or per season for tracks. It covers "
-    "every backfilled period, every day with data, and the gaps within a station's record or between seasons.",
+    "What is present, missing or not yet published: per waypoint and day, or per file for tracks. It covers "
+    "the periods in backfills, every day with data, and the gaps within a station's record.",
     key=("source", "waypoint_id", "first_day"),
     columns=(
         SOURCE,
         Column("waypoint_id", "VARCHAR", "The waypoint; NULL for tracks."),
-        Column("first_day", "DATE", "The day, or the season's first day, UTC."),
-        Column("last_day", "DATE", "The same day, or the season's last day."),
-        Column("expected", "BIGINT", "The hours, images or yearly files that make it complete."),
-        Column(
-            "stored",
-            "BIGINT",
-            "How many are stored. An ERA5 hour needs all three variables, a station's wind.",
-        ),
+        Column("first_day", "DATE", "The day, or the first day that the track file covers, UTC."),
+        Column("last_day", "DATE", "The same day, or the last that the track file covers."),
+        Column("expected", "BIGINT", "The hours, images or track files that make it complete."),
+        Column("stored", "BIGINT", "How many are stored. An ERA5 hour needs all three variables, a station's wind."),
+        Column("absent", "BIGINT", "How many the producer never made. They do not keep a day from being complete."),
         Column("preliminary", "BIGINT", "How many of its hours hold ERA5T."),
         Column(
             "status",
             "VARCHAR",
-            "An incomplete period is not yet published until the producer's usual delay has passed.",
-            choices=("complete", "partial", "missing", "not yet published"),
+            "not yet published: within the producer's usual delay. late: past it, and the producer lacks it. "
+            "broken: its download failed or was refused. missing: not asked for yet, or a gap at a station.",
+            choices=("complete", "not yet published", "late", "broken", "missing"),
         ),
     ),
     sql=f"""
-        WITH rules (source, expected, delay_days) AS (
-            VALUES ('era5', 24, {ERA5_DELAY.days}), ('station', 24, 0),
-                ('gridsat', 8, {GRIDSAT_DELAY.days}), ('cma', 1, {CMA_DELAY.days})
-        ), held AS (
-            SELECT source, waypoint_id, time::DATE AS first_day,
-                count(*) FILTER (if(source = 'era5', {ERA5_HOUR_IS_WHOLE}, wind_ms IS NOT NULL)) AS stored,
-                count(*) FILTER (is_preliminary) AS preliminary
-            FROM surface GROUP BY ALL
-            UNION ALL SELECT source, waypoint_id, time::DATE, count(*), 0 FROM tiles GROUP BY ALL
-            UNION ALL SELECT DISTINCT 'cma', NULL, make_date(season, 1, 1), 1, 0 FROM tracks WHERE agency = 'CMA'
-        ), spans AS (
-            SELECT source, waypoint_id, first_day, last_day FROM backfills, waypoints WHERE source != 'cma'
-            UNION ALL SELECT source, NULL, date_trunc('year', first_day)::DATE, last_day
-            FROM backfills WHERE source = 'cma'
-            UNION ALL SELECT source, waypoint_id, min(first_day), max(first_day)
-            FROM held WHERE source IN ('station', 'cma') GROUP BY ALL
-        ), counted AS (
-            SELECT source, waypoint_id, first_day, sum(stored) AS stored, sum(preliminary) AS preliminary
+        WITH wanted_days AS ({_WANTED_DAYS}),
+        counted (source, waypoint_id, first_day, last_day, expected, stored, absent, preliminary) AS (
+            {_SURFACE_DAYS} UNION ALL {_IMAGE_DAYS} UNION ALL {_TRACK_FILES}
+        ), asked AS (
+            SELECT source, first_day, arg_max(status, checked_at) AS last_status,
+                bool_or(status IN ('refused', 'failed')) AS has_failure
             FROM (
-                SELECT source, waypoint_id,
-                    unnest(generate_series(first_day, last_day, if(source = 'cma', to_years(1), to_days(1))))::DATE
-                    AS first_day, 0 AS stored, 0 AS preliminary
-                FROM spans UNION ALL FROM held
-            ) GROUP BY ALL
+                SELECT *, unnest(range(start_at::DATE, end_at, INTERVAL 1 DAY))::DATE AS first_day FROM fetches
+            ) GROUP BY source, first_day
         )
-        SELECT source, waypoint_id, first_day,
-            if(source = 'cma', make_date(year(first_day), 12, 31), first_day) AS last_day,
-            expected, stored, preliminary,
-            CASE WHEN stored >= expected THEN 'complete'
-                WHEN last_day + 1 + delay_days > utc_now() THEN 'not yet published'
-                WHEN stored > 0 THEN 'partial' ELSE 'missing' END AS status
-        FROM counted JOIN rules USING (source)
+        SELECT counted.*,
+            CASE WHEN stored + absent >= expected THEN 'complete'
+                WHEN source = 'station' THEN 'missing'
+                WHEN has_failure AND (source != 'cma' OR last_day + 1 + due_days <= utc_now()) THEN 'broken'
+                WHEN last_day + 1 + due_days > utc_now() THEN 'not yet published'
+                WHEN last_status = 'unpublished' OR (last_status = 'loaded' AND stored > 0 AND source = 'era5')
+                    THEN 'late'
+                ELSE 'missing' END AS status
+        FROM counted JOIN (VALUES {_DUE_AFTER}) AS delays (source, due_days) USING (source)
+        LEFT JOIN asked USING (source, first_day)
     """,
 )

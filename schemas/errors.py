@@ -13,5 +13,9 @@ class NotPublishedError(CyclaneError):
     """The producer does not have what was asked for."""
 
 
+class TooLargeError(CyclaneError):
+    """The service wants a smaller request."""
+
+
 class NotEnoughDataError(CyclaneError):
     """The warehouse holds too little to train or to forecast."""

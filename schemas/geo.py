@@ -6,8 +6,7 @@ import numpy as np
 
 EARTH_RADIUS_KM = 6371.0088
 
-# South, north, west, east.
-BASIN_BOUNDS = {"WP": (0.0, 60.0, 100.0, 180.0)}
+BASINS = ("WP", "EP", "NA", "NI", "SI", "SP", "SA")
 
 
 def wrap_longitude(longitude: Any) -> Any:
@@ -30,8 +29,3 @@ def bearing_rad(latitude_a: Any, longitude_a: Any, latitude_b: Any, longitude_b:
     east = np.radians(longitude_b - longitude_a)
     northward = np.cos(north_a) * np.sin(north_b) - np.sin(north_a) * np.cos(north_b) * np.cos(east)
     return np.arctan2(np.sin(east) * np.cos(north_b), northward)
-
-
-def is_in_basin(basin: str, latitude: float, longitude: float) -> bool:
-    south, north, west, east = BASIN_BOUNDS[basin]
-    return south <= latitude <= north and west <= longitude % 360.0 <= east

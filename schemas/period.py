@@ -1,17 +1,25 @@
 """Spans of time, and the delays with which producers publish."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
 from schemas.errors import CyclaneError
 
 ERA5_DELAY = timedelta(days=5)
-# ERA5T is replaced by final ERA5 two to three months later; four is safely past that.
-ERA5_FINAL_DELAY = timedelta(days=122)
-# GridSat-B1 is updated "quarterly as possible".
-GRIDSAT_DELAY = timedelta(days=122)
-# Counted from the end of the season.
-CMA_DELAY = timedelta(days=365)
+# Final ERA5 replaces ERA5T a month at a time, about two months after that month ends.
+ERA5_FINAL_DELAY = timedelta(days=66)
+# An hour this old is final, even if its file does not say so.
+ERA5_SURELY_FINAL = timedelta(days=122)
+# How long after its end a period may still be unpublished without being late. GridSat-B1 is updated
+# "quarterly as possible", and CMA publishes a season in the course of the next year.
+DUE_AFTER = {
+    "era5": ERA5_DELAY + timedelta(days=2),
+    "gridsat": timedelta(days=122),
+    "cma": timedelta(days=365),
+    "ibtracs": timedelta(0),
+    "station": timedelta(0),
+}
 
 
 @dataclass(frozen=True)
@@ -36,8 +44,31 @@ class Period:
         except (ValueError, OverflowError):
             raise CyclaneError(f"{text!r} is not a span of years; write 2020 or 2015:2019.") from None
 
+    @property
+    def first_day(self) -> date:
+        return self.start.date()
+
+    @property
+    def last_day(self) -> date:
+        return (self.end - timedelta(seconds=1)).date()
+
+    def without(self, other: "Period") -> list["Period"]:
+        parts = Period(self.start, min(self.end, other.start)), Period(max(self.start, other.end), self.end)
+        return [part for part in parts if part.start < part.end]
+
     def overlaps(self, other: "Period") -> bool:
         return self.start < other.end and other.start < self.end
 
     def __str__(self) -> str:
-        return f"{self.start:%Y-%m-%d} to {self.end - timedelta(seconds=1):%Y-%m-%d}"
+        return f"{self.first_day} to {self.last_day}"
+
+
+def merge_periods(periods: Iterable[Period]) -> list[Period]:
+    """The same time as the fewest periods, in order."""
+    merged: list[Period] = []
+    for period in sorted(periods, key=lambda period: period.start):
+        if merged and period.start <= merged[-1].end:
+            merged[-1] = Period(merged[-1].start, max(merged[-1].end, period.end))
+        else:
+            merged.append(period)
+    return merged

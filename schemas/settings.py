@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from schemas.errors import CyclaneError
@@ -20,13 +20,25 @@ class Settings(BaseSettings):
         "https://tcdata.typhoon.org.cn/data/CMABSTdata", description="The folder that holds `CH2018BST.txt`."
     )
     gridsat_url: str = Field(
-        "https://noaa-cdr-gridsat-b1-pds.s3.amazonaws.com/data",
-        description="The folder that holds GridSat-B1's year folders.",
+        "https://noaa-cdr-gridsat-b1-pds.s3.amazonaws.com/data "
+        "https://www.ncei.noaa.gov/data/geostationary-ir-channel-brightness-temperature-gridsat-b1/access",
+        description="The folders that hold GridSat-B1's year folders, separated by spaces and tried in order.",
     )
+    ibtracs_url: str = Field(
+        "https://www.ncei.noaa.gov/data/international-best-track-archive-for-climate-stewardship-ibtracs"
+        "/v04r01/access/csv",
+        description="The folder that holds `ibtracs.last3years.list.v04r01.csv`.",
+    )
+    services_are_simulated: bool = Field(False, description="Set by the demo: the URLs lead to its stand-ins.")
     http_timeout_s: float = Field(60, gt=0, description="How long a service may stay silent.")
+    download_deadline_s: float = Field(3600, gt=0, description="How long one transfer may last.")
     http_attempts: int = Field(4, ge=1, description="Tries of a call that fails in a way that may pass.")
-    retry_pause_s: float = Field(5, ge=0, description="The pause before a call is tried again.")
-    cds_deadline_h: float = Field(24, gt=0, description="How long a CDS job may queue and run.")
+    retry_pause_s: float = Field(5, ge=0, description="The first pause before a call is tried again. It doubles.")
+    cds_deadline_h: float = Field(12, gt=0, description="How long a run waits for one CDS job.")
+    nightly_cron: str = Field("0 3 * * *", description="When `cyclane serve` runs nightly, in UTC.")
+    nightly_allowance_gb: float = Field(10, gt=0, description="What one night may download. The rest waits.")
+    notify_block: str | None = Field(None, description="A Prefect notification block, such as `slack-webhook/ops`.")
+    notify_webhook_url: SecretStr | None = Field(None, description="Is sent `{subject, text}` as JSON.")
     image_encoder: str = Field(
         "google/mobilenet_v2_1.0_224", description="MADiff's image encoder: a Hugging Face name or a folder."
     )

@@ -27,18 +27,43 @@ MACROS = (
             + cos(radians(latitude_a)) * cos(radians(latitude_b))
             * sin(radians(longitude_b - longitude_a) / 2) ** 2)))""",
     ),
+    Macro(
+        "basin_of",
+        "latitude, longitude",
+        "The ocean basin of a position, by IBTrACS's code.",
+        """CASE WHEN latitude < 0 THEN
+                CASE WHEN longitude >= 135 OR longitude < -70 THEN 'SP' WHEN longitude < 10 THEN 'SA' ELSE 'SI' END
+            WHEN longitude >= 100 THEN 'WP'
+            WHEN longitude >= 30 THEN 'NI'
+            WHEN longitude > CASE WHEN latitude > 17 THEN -100 WHEN latitude > 14.5 THEN -91
+                WHEN latitude > 9.5 THEN -84 ELSE -77 END THEN 'NA'
+            ELSE 'EP' END""",
+    ),
     Macro("utc_now", "", "The time in UTC, comparable with stored times.", "make_timestamp(epoch_us(now()))"),
+)
+
+ALIASES = View(
+    "aliases",
+    "Which tracks are one storm. They are linked by position and time as they load, never by name.",
+    key=("source", "track_id"),
+    columns=(TRACKS["source"], TRACKS["track_id"], STORM_ID),
+    sql="SELECT DISTINCT source, track_id, storm_id FROM tracks",
 )
 
 FIXES = View(
     "fixes",
-    "One track per storm: CMA's where there is one.",
+    "One track per storm: CMA's best track, else another best track, else a provisional one.",
     key=("storm_id", "time"),
     columns=TRACKS.columns,
     sql="""
         SELECT * FROM tracks SEMI JOIN (
-            SELECT storm_id, arg_min(agency, (agency != 'CMA', agency)) AS agency FROM tracks GROUP BY storm_id
-        ) USING (storm_id, agency)
+            SELECT storm_id, source, track_id, agency FROM tracks GROUP BY storm_id, source, track_id, agency
+            QUALIFY row_number() OVER (
+                PARTITION BY storm_id
+                ORDER BY source != 'cma', NOT bool_or(is_best_track), agency != 'CMA', count(wind_ms) DESC,
+                    agency, track_id
+            ) = 1
+        ) USING (storm_id, source, track_id, agency)
     """,
 )
 
@@ -57,7 +82,8 @@ STORMS = View(
         replace(TRACKS["load_id"], comment="The row of loads behind its last fix."),
     ),
     sql="""
-        SELECT storm_id, name, season, basin, agency, agency_number, sub_centre,
+        SELECT storm_id, arg_max(name, time) AS name, min(season) AS season, arg_min(basin, time) AS basin, agency,
+            arg_max(agency_number, time) AS agency_number, min(sub_centre) AS sub_centre,
             min(time) AS first_fix_at, max(time) AS last_fix_at, max(wind_ms) AS peak_wind_ms,
             wind_averaging_min, min(pressure_hpa) AS lowest_pressure_hpa, arg_max(load_id, time) AS load_id
         FROM fixes GROUP BY ALL

@@ -1,72 +1,95 @@
-"""Downloads: what a period still needs, and one request taken down the road in."""
+"""Requests: which to make next, and how one is fetched and taken down the road in."""
 
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime, time, timedelta
 from pathlib import Path
 
-import pandas as pd
-
-from schemas.errors import NotPublishedError
-from schemas.period import Period
-from schemas.tables import BACKFILLS
-from schemas.units import utc_now
+from schemas.errors import CyclaneError, NotPublishedError, TooLargeError
+from tasks.fetches import Attempt
 from tasks.ingest import File, Report, ingest
-from tasks.services.http import without_password
-from tasks.sources.base import Context, Download, Request, Source
-from warehouse.commit import upsert
+from tasks.plan import Plan
+from tasks.sources.base import Context, RemoteFile, Request, Source
 from warehouse.home import Home
 
 FILES_AT_ONCE = 4
+# A service that fails this many requests running is down, and the rest would only wait to fail too.
+MAX_FAILURES_IN_A_ROW = 3
 
 
-def _download_of(source: Source) -> Download:
-    assert source.download, f"{source.name} has no download"
-    return source.download
+class RequestQueue:
+    """A plan's requests, oldest first, less those that the answers so far show to be pointless."""
+
+    def __init__(self, home: Home, plan: Plan) -> None:
+        assert plan.source.download
+        self.home, self.download = home, plan.source.download
+        self.at_once, self.failures = self.download.requests_at_once, 0
+        self.waiting = sorted(plan.requests, key=lambda request: request.start)
+
+    def learn_from(self, attempts: list[Attempt]) -> None:
+        statuses, last = {attempt.status for attempt in attempts}, attempts[-1].file
+        self.failures = self.failures + 1 if statuses == {"failed"} else 0
+        if self.failures >= MAX_FAILURES_IN_A_ROW:
+            self.waiting = []
+        # Producers publish in order, so there is nothing past the edge.
+        elif statuses == {"unpublished"} and not last.is_due and not self.download.passed_over(self.home, [last]):
+            self.waiting = [request for request in self.waiting if request.is_due]
 
 
-def _possible_part(source: Source, period: Period) -> Period | None:
-    """The period without the days before the producer's record starts, or after today."""
-    start = max(period.start, datetime.combine(_download_of(source).first_day, time()))
-    end = min(period.end, datetime.combine(utc_now().date(), time()) + timedelta(days=1))
-    return Period(start, end) if start < end else None
+def run_request(
+    home: Home, source: Source, request: Request, flow_run_id: str | None = None
+) -> tuple[Report, list[Attempt]]:
+    """What was loaded, and how each file went. A service's failure is an outcome, not an exception."""
+    run = _Run(home, source, flow_run_id)
+    run.load(list(request.files))
+    return run.report, run.attempts
 
 
-def plan(home: Home, source: Source, period: Period) -> list[Request]:
-    part = _possible_part(source, period)
-    return _download_of(source).missing(home, part) if part else []
+class _Run:
+    def __init__(self, home: Home, source: Source, flow_run_id: str | None) -> None:
+        assert source.download
+        self.home, self.source, self.download, self.flow_run_id = home, source, source.download, flow_run_id
+        self.report, self.attempts = Report(), list[Attempt]()
+        self.refused_before: dict[RemoteFile, str] = {}
 
+    def load(self, files: list[RemoteFile]) -> None:
+        fetched: dict[Path, RemoteFile] = {}
+        again: list[RemoteFile] = []
+        with tempfile.TemporaryDirectory(dir=self.home.folder("scratch")) as folder:
+            arrivals = self._fetch(files, Path(folder), fetched, again)
+            report = ingest(self.source, arrivals, Context(self.home), self.flow_run_id)
+        for path, file in fetched.items():
+            refusal = report.refusals.get(path)
+            if refusal and file not in self.refused_before:
+                # It may have been damaged on the way, so it gets one more transfer.
+                self.refused_before[file] = refusal.sha256
+                again.append(file)
+                continue
+            if not refusal or refusal.sha256 == self.refused_before[file]:
+                self.download.settle(self.home, file)
+            reason = f"{file.name} is refused: {refusal.reason}" if refusal else None
+            self.attempts.append(Attempt(file, "refused" if refusal else "loaded", reason))
+        self.report.add(Report(report.files, report.rows, report.set_aside, report.changes))
+        # One at a time, so that splitting a request queues no more jobs than the whole would have.
+        for file in again:
+            self.load([file])
 
-def record_backfill(home: Home, source: Source, period: Period) -> None:
-    """From now on, coverage counts these days as wanted."""
-    if part := _possible_part(source, period):
-        row = {"source": source.name, "first_day": part.start.date(), "last_day": (part.end - timedelta(days=1)).date()}
-        upsert(home, BACKFILLS, pd.DataFrame([row]))
-
-
-def run_request(home: Home, source: Source, request: Request, flow_run_id: str | None = None) -> Report:
-    """Raises if the service itself fails, having stored the files that came before."""
-    absent: list[str] = []
-    with tempfile.TemporaryDirectory(dir=home.folder("scratch")) as folder:
-        report = ingest(source, _fetch(home, source, request, Path(folder), absent), Context(home), flow_run_id)
-    report.problems += absent
-    return report
-
-
-def _fetch(home: Home, source: Source, request: Request, folder: Path, absent: list[str]) -> Iterator[File]:
-    """Yields each file while the next few are on their way."""
-    pool = ThreadPoolExecutor(FILES_AT_ONCE)
-    fetch = _download_of(source).fetch
-    try:
-        pending = [pool.submit(fetch, home.settings, each.address, folder / each.name) for each in request.files]
-        for remote, arrival in zip(request.files, pending, strict=True):
-            try:
-                arrival.result()
-            except NotPublishedError as error:
-                if remote.is_due:
-                    absent.append(str(error))
-            else:
-                yield File(folder / remote.name, without_password(remote.address), is_download=True)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    def _fetch(
+        self, files: list[RemoteFile], folder: Path, fetched: dict[Path, RemoteFile], again: list[RemoteFile]
+    ) -> Iterator[File]:
+        """Yields each file while the next few are on their way."""
+        with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
+            arrivals = [pool.submit(self.download.fetch, self.home, file, folder / file.name) for file in files]
+            for file, arrival in zip(files, arrivals, strict=True):
+                try:
+                    origin = arrival.result()
+                except NotPublishedError as error:
+                    self.attempts.append(Attempt(file, "unpublished", str(error)))
+                except CyclaneError as error:
+                    parts = self.download.split(file) if isinstance(error, TooLargeError) else []
+                    again += parts
+                    if not parts:
+                        self.attempts.append(Attempt(file, "failed", str(error)))
+                else:
+                    fetched[folder / file.name] = file
+                    yield File(folder / file.name, origin, is_download=True)

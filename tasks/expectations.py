@@ -94,7 +94,7 @@ def _value_checks(table: Table, rows: pd.DataFrame) -> list[Check]:
                 f"{{count}} values of {name} are outside {low:g} to {high:g}, such as {{example}}; check its unit."
             )
             checks.append(
-                _between(f"{name} in range", name, column.limits, complaint, _mostly(table, rows[name].count()))
+                _between(f"{name} in range", name, column.limits, complaint, _mostly(table, int(rows[name].count())))
             )
         if column.choices:
             arguments = {"column": name, "value_set": list(column.choices)}
@@ -127,14 +127,16 @@ def _with_steps(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
     return rows
 
 
-def run_suite(table: Table, rows: pd.DataFrame) -> list[Result]:
+def run_suite(table: Table, rows: pd.DataFrame) -> tuple[list[Result], Any]:
+    """Each check's result, and Great Expectations' result for the suite."""
     checks = _shape_checks(table, rows) + _value_checks(table, rows) + _time_checks(table, rows)
     with _LOCK:
-        outcomes = _validate(table.name, checks, _with_steps(table, rows))
-    return [_result(check, outcomes[check.name]) for check in checks]
+        validation = _validate(table.name, checks, _with_steps(table, rows))
+    outcomes = {each.expectation_config.meta["check"]: each for each in validation.results}
+    return [_result(check, outcomes[check.name]) for check in checks], validation
 
 
-def _validate(name: str, checks: list[Check], rows: pd.DataFrame) -> dict[str, Any]:
+def _validate(name: str, checks: list[Check], rows: pd.DataFrame) -> Any:
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     # Imported here because it takes seconds, and planning a download needs none of it.
     import great_expectations as gx
@@ -147,8 +149,7 @@ def _validate(name: str, checks: list[Check], rows: pd.DataFrame) -> dict[str, A
         context.data_sources.add_pandas(name).add_dataframe_asset(name).add_batch_definition_whole_dataframe(name)
     )
     batch = definition.get_batch({"dataframe": rows})
-    validation = batch.validate(gx.ExpectationSuite(name, expectations), result_format="BASIC")
-    return {each.expectation_config.meta["check"]: each for each in validation.results if each.expectation_config}
+    return batch.validate(gx.ExpectationSuite(name, expectations), result_format="BASIC")
 
 
 def _result(check: Check, outcome: Any) -> Result:

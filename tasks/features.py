@@ -62,6 +62,11 @@ class Features:
                 found |= encoded
         return np.stack([found[key] for key in keys])
 
+    def encoder_name(self, modality: str) -> str:
+        """Loads it, to prove that it can be."""
+        self._encoder(modality)
+        return self.cards[modality].name
+
     def _encoder(self, modality: str) -> Encoder:
         if modality not in self.encoders:
             name, encoder = self._load(modality)

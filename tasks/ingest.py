@@ -10,8 +10,10 @@ from pathlib import Path
 import pandas as pd
 
 from schemas.errors import CyclaneError, RefusedError
-from schemas.tables import LOADS, QUARANTINE, VALIDATIONS
+from schemas.tables import LOADS, QUARANTINE, TRACKS, VALIDATIONS
 from schemas.units import utc_now
+from tasks.data_docs import write_data_docs
+from tasks.link import store_tracks
 from tasks.progress import log
 from tasks.sources.base import Batch, Context, Source
 from tasks.validate import Verdict, validate
@@ -33,14 +35,21 @@ class File:
     is_download: bool = False
 
 
+@dataclass(frozen=True)
+class Refusal:
+    sha256: str
+    reason: str
+
+
 @dataclass
 class Report:
     files: int = 0
     rows: int = 0
     set_aside: int = 0
     changes: Changes = field(default_factory=Changes)
-    # One sentence for each file that did not load.
+    # One sentence for each thing left undone.
     problems: list[str] = field(default_factory=list)
+    refusals: dict[Path, Refusal] = field(default_factory=dict)
 
     def add(self, other: "Report") -> None:
         self.files += other.files
@@ -48,6 +57,7 @@ class Report:
         self.set_aside += other.set_aside
         self.changes += other.changes
         self.problems += other.problems
+        self.refusals |= other.refusals
 
     def __str__(self) -> str:
         files = f"{self.files:,} file{'' if self.files == 1 else 's'}"
@@ -118,26 +128,32 @@ def _commit(home: Home, source: Source, loads: list[_Load], flow_run_id: str | N
     refresh_catalog(home)
     for load in passed:
         _log_remarks(load)
+    refusals = {load.file.path: Refusal(load.sha256, load.verdict.refusal) for load in loads if load.verdict.refusal}
     return Report(
         files=len(passed),
         rows=sum(len(load.verdict.rows) for load in passed),
         set_aside=sum(len(load.verdict.set_aside) for load in passed),
         changes=changes,
-        problems=[
-            f"{load.file.path.name} is refused: {load.verdict.refusal}" for load in loads if load.verdict.refusal
-        ],
+        problems=[f"{path.name} is refused: {refusal.reason}" for path, refusal in refusals.items()],
+        refusals=refusals,
     )
 
 
 def _store(home: Home, source: Source, loads: list[_Load]) -> Changes:
     if not loads:
         return Changes()
-    rows = pd.concat([load.verdict.rows.assign(load_id=load.load_id) for load in loads])
+    rows = pd.concat([load.verdict.rows.assign(load_id=load.load_id) for load in loads], ignore_index=True)
     scopes = [load.batch.replacing for load in loads if load.batch.replacing]
-    if len(loads) > 1 and (rows.duplicated(list(source.table.key)).any() or len(set(map(str, scopes))) < len(scopes)):
-        # Files that speak of the same rows must merge one after the other.
+    # Files that may speak of the same rows, or of the same storms, must merge one after the other.
+    if scopes or source.table is TRACKS:
+        may_overlap = len(set(map(str, scopes))) < len(loads)
+    else:
+        may_overlap = rows.duplicated(list(source.table.key)).any()
+    if len(loads) > 1 and may_overlap:
         return sum((_store(home, source, [load]) for load in loads), Changes())
     replacing = {name: [value for scope in scopes for value in scope[name]] for name in scopes[0]} if scopes else None
+    if source.table is TRACKS:
+        return store_tracks(home, rows, replacing)
     return upsert(home, source.table, rows, replacing)
 
 
@@ -179,7 +195,10 @@ def _quarantine_rows(home: Home, load: _Load) -> pd.DataFrame:
     entries = load.verdict.set_aside
     if load.verdict.refusal:
         kept = _keep(home, load) if load.file.is_download else None
-        entries = pd.DataFrame([{"extent": "file", "reason": load.verdict.refusal, "kept_file": kept}])
+        suite = load.verdict.suite_result
+        page = write_data_docs(home, load.load_id, load.file.path.name, suite) if suite else None
+        entry = {"extent": "file", "reason": load.verdict.refusal, "kept_file": kept, "data_docs": page}
+        entries = pd.DataFrame([entry])
     return entries.assign(load_id=load.load_id, entry=range(1, len(entries) + 1))
 
 

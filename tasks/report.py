@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from schemas.period import Period
 from tasks.status import Section
 from warehouse.home import Home
 from warehouse.query import connect
@@ -80,6 +81,18 @@ def forecast_table(bulletin: Bulletin) -> Section:
         rows.append((waypoint_id, _storm_label(path), f"{now_kt[waypoint_id]:.0f}", *winds))
     headers = ["waypoint", "nearest storm", "now", *(f"+{lead} h" for lead in TABLE_LEADS_H)]
     return Section(f"{bulletin.title}: knots, median (95% interval)", headers, rows)
+
+
+def scores_table(model_id: str, period: Period, scores: pd.DataFrame, is_simulated: bool) -> Section:
+    """The scores that pool several leads."""
+    pooled = scores[scores["first_lead_h"] != scores["last_lead_h"]]
+    values = pooled.pivot(index="method", columns="metric", values="value")[pooled["metric"].unique()]
+    rows = [
+        (method, *(None if math.isnan(value) else f"{value:.2f}" for value in row)) for method, row in values.iterrows()
+    ]
+    samples = f"{pooled['samples'].max():,} {'simulated ' if is_simulated else ''}{scores['split'].iloc[0]} samples"
+    caution = " (not a measure of skill)" if is_simulated else ""
+    return Section(f"{model_id} on {samples}, {period}, leads 1-12 h{caution}", ["method", *values.columns], rows)
 
 
 def _storm_label(path: pd.DataFrame) -> str:

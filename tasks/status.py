@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from warehouse.home import Home
 from warehouse.query import connect
 
+MAX_GAPS = 20
+
 
 @dataclass(frozen=True)
 class Section:
@@ -26,16 +28,41 @@ QUERIES = {
         UNION ALL SELECT 'wind_forecasts', count(*), min(issued_at)::DATE, max(issued_at)::DATE FROM wind_forecasts
     """,
     "Coverage (details in the coverage view)": """
-        SELECT source, if(source = 'cma', 'seasons', 'waypoint-days') AS unit,
-            countif(status = 'complete') AS complete, countif(status = 'partial') AS partial,
-            countif(status = 'missing') AS missing, countif(status = 'not yet published') AS "not yet published",
-            countif(preliminary > 0) AS preliminary
-        FROM coverage GROUP BY source ORDER BY source
+        SELECT source, if(waypoint_id IS NULL, 'files', 'waypoint-days') AS unit,
+            countif(status = 'complete') AS complete, countif(status = 'not yet published') AS "not yet published",
+            countif(status = 'late') AS late, countif(status = 'broken') AS broken,
+            countif(status = 'missing') AS missing, countif(preliminary > 0) AS preliminary
+        FROM coverage GROUP BY ALL ORDER BY source
+    """,
+    # A day has its worst waypoint's status, and days that follow one another are one gap.
+    f"Gaps, the latest {MAX_GAPS}": f"""
+        WITH days AS (
+            SELECT source, first_day, last_day,
+                arg_max(status, list_position(['missing', 'late', 'broken'], status)) AS status
+            FROM coverage WHERE status IN ('missing', 'late', 'broken') AND source != 'station' GROUP BY ALL
+        ), starts AS (
+            SELECT *, first_day - 1 IS DISTINCT FROM lag(last_day) OVER gap AS is_start
+            FROM days WINDOW gap AS (PARTITION BY source, status ORDER BY first_day)
+        ), numbered AS (
+            SELECT *, countif(is_start) OVER (PARTITION BY source, status ORDER BY first_day) AS gap FROM starts
+        )
+        SELECT status,
+            printf('cyclane backfill %s %s --source %s', min(first_day)::VARCHAR, max(last_day)::VARCHAR, source)
+                AS "to fill it"
+        FROM numbered GROUP BY source, status, gap ORDER BY max(last_day) DESC, source LIMIT {MAX_GAPS}
+    """,
+    "Why downloads are broken": """
+        SELECT source, count(*) AS files, min(retry_at)::DATE AS "nightly retries on",
+            arg_max(reason, checked_at) AS "latest reason"
+        FROM fetches f WHERE status IN ('refused', 'failed') AND EXISTS (
+            FROM coverage c WHERE c.status = 'broken' AND c.source = f.source AND c.first_day = f.start_at::DATE
+        ) GROUP BY source, status ORDER BY source
     """,
     # A refusal is settled once the same content, or a new copy from the same place, has loaded.
     "Quarantine, the latest 10 (all in the quarantine view)": """
         SELECT q.source, if(origin LIKE '{%', 'CDS request', parse_filename(origin)) AS file,
-            if(extent = 'file', 'the file', count(*) || ' ' || extent || if(count(*) > 1, 's', '')) AS refused, reason
+            if(extent = 'file', 'the file', count(*) || ' ' || extent || if(count(*) > 1, 's', '')) AS refused, reason,
+            max(data_docs) AS "data docs"
         FROM quarantine q JOIN loads l USING (load_id)
         WHERE extent != 'file' OR NOT EXISTS (
             FROM loads later WHERE later.status = 'accepted' AND later.loaded_at > l.loaded_at

@@ -18,14 +18,16 @@ class Verdict:
     rows: pd.DataFrame = field(default_factory=pd.DataFrame)
     # Rows for the quarantine table.
     set_aside: pd.DataFrame = field(default_factory=pd.DataFrame)
+    # Great Expectations' own account of a refusal.
+    suite_result: Any = None
 
 
 def validate(table: Table, rows: pd.DataFrame) -> Verdict:
     # A row given twice over says nothing new and contradicts nothing.
     rows = rows.drop_duplicates().reset_index(drop=True)
-    results = run_suite(table, rows)
+    results, suite_result = run_suite(table, rows)
     if failure := next((result for result in results if not result.is_passed), None):
-        return Verdict(results, refusal=failure.complaint)
+        return Verdict(results, refusal=failure.complaint, suite_result=suite_result)
     clean, set_aside = _remove_strays(table, rows)
     return Verdict(results, None, clean, set_aside)
 

@@ -1,18 +1,24 @@
 import os
+import tempfile
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from flows.demo.services import StandIn, serve
 from flows.demo.weather import Season
-from tests.helpers import IMAGE_ENCODER, TEXT_ENCODER
+from flows.engine import SETTINGS, send_last_records
+from flows.server import running_server
+from tests.helpers import IMAGE_ENCODER, TEXT_ENCODER, add_waypoints
 from warehouse.home import create_home
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+PREFECT_HOME = tempfile.TemporaryDirectory()
 
 # Nothing of the developer's own set-up may reach a test, and a client that a test forgot to point at a
 # stand-in finds a closed port on loopback.
@@ -21,13 +27,16 @@ for name in [name for name in os.environ if name.startswith(("CYCLANE_", "CDSAPI
 os.environ.update(
     CYCLANE_CMA_URL="http://127.0.0.1:9/cma",
     CYCLANE_GRIDSAT_URL="http://127.0.0.1:9/gridsat",
+    CYCLANE_IBTRACS_URL="http://127.0.0.1:9/ibtracs",
     CDSAPI_URL="http://127.0.0.1:9/api",
     CDSAPI_KEY="no-key",
     CDSAPI_RC=os.devnull,
     CYCLANE_RETRY_PAUSE_S="0.01",
     CYCLANE_IMAGE_ENCODER=IMAGE_ENCODER,
     CYCLANE_TEXT_ENCODER=TEXT_ENCODER,
-    HF_HUB_DISABLE_TELEMETRY="1",
+    # Prefect reads these when it is first imported.
+    PREFECT_HOME=PREFECT_HOME.name,
+    **SETTINGS,
 )
 
 
@@ -44,3 +53,33 @@ def stand_in(monkeypatch):
         for name, value in serving.environment.items():
             monkeypatch.setenv(name, value)
         yield serving
+
+
+@pytest.fixture(scope="session")
+def prefect_url():
+    """One real server for every test that runs a flow in this process."""
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    with running_server(Path(PREFECT_HOME.name)) as server:
+        server.wait_until_ready()
+        with temporary_settings({PREFECT_API_URL: server.api_url}):
+            yield server.api_url
+            send_last_records()
+
+
+@pytest.fixture
+def served(stand_in, home, prefect_url):
+    """A home with one waypoint, whose flows talk to the stand-ins."""
+    add_waypoints(home, A=(21.1, 126.1))
+    return home
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Sets Cyclane's and the stand-ins' time, and no library's."""
+
+    def set_time(time):
+        fixed = type("Clock", (datetime,), {"now": staticmethod(lambda zone: time.replace(tzinfo=zone))})
+        monkeypatch.setattr("schemas.units.datetime", fixed)
+
+    return set_time

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import time
 import uuid
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import requests
 
 from flows.demo import files
 from schemas.tables import SURFACE, WAYPOINTS
@@ -92,11 +94,11 @@ def store_season(home, season, days):
     load_text(home, "cma", files.cma_text(season))
     latitudes, longitudes = np.array(list(positions.values())).T
     rows = []
-    for time in hours(season.start, 24 * days):
-        now = season.surface(time, latitudes, longitudes)
+    for hour in hours(season.start, 24 * days):
+        now = season.surface(hour, latitudes, longitudes)
         values = zip(positions, np.hypot(now["u10"], now["v10"]), now["msl"] / 100, strict=True)
         rows += [
-            {"waypoint_id": name, "time": time, "wind_ms": wind, "pressure_hpa": hpa} for name, wind, hpa in values
+            {"waypoint_id": name, "time": hour, "wind_ms": wind, "pressure_hpa": hpa} for name, wind, hpa in values
         ]
     upsert(home, SURFACE, pd.DataFrame(rows).assign(source="station", is_preliminary=False))
 
@@ -105,3 +107,22 @@ def cyclane(*arguments, cwd=None, **environment):
     return subprocess.run(
         [CYCLANE, *map(str, arguments)], capture_output=True, text=True, cwd=cwd, env=os.environ | environment
     )
+
+
+def api(url, path, **body):
+    response = requests.post(f"{url}/{path}", json=body, timeout=30)
+    response.raise_for_status()
+    return response.json()
+
+
+def wait_for(condition, deadline_s=180):
+    """The deadline only ends a hang; no test measures speed by it."""
+    deadline = time.monotonic() + deadline_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.25)
+    return result
+
+
+def data_calls(stand_in, word=""):
+    return [path for method, path in stand_in.calls if word in path and (method == "POST" or "/api/" not in path)]

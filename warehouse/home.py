@@ -3,15 +3,17 @@
 import json
 import re
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from deltalake import DeltaTable
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from schemas.definition import Table
 from schemas.errors import CyclaneError
 from schemas.settings import Settings, home_path, load_settings
 from schemas.tables import TABLES
+from schemas.units import utc_now
 
 FORMAT_VERSION = 1
 MARKER_FILE = "home.json"
@@ -21,6 +23,7 @@ MARKER_FILE = "home.json"
 class Home:
     path: Path
     is_simulated: bool
+    created_at: datetime
     settings: Settings
 
     def table_path(self, table: Table) -> Path:
@@ -35,6 +38,13 @@ class Home:
         """Excludes other threads and processes. The system frees it if its holder dies."""
         return FileLock(self.folder("locks") / f"{name}.lock")
 
+    def is_locked(self, name: str) -> bool:
+        try:
+            with self.lock(name).acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+
 
 def is_home(path: Path) -> bool:
     return (path / MARKER_FILE).exists()
@@ -48,20 +58,25 @@ def open_home(path: Path | None = None) -> Home:
     marker = json.loads((path / MARKER_FILE).read_text())
     if marker["format_version"] > FORMAT_VERSION:
         raise CyclaneError(f"{path} was written by a newer Cyclane; upgrade this one to open it.")
-    return Home(path, marker["is_simulated"], load_settings(path))
+    return Home(path, marker["is_simulated"], datetime.fromisoformat(marker["created_at"]), load_settings(path))
 
 
 def create_home(path: Path, is_simulated: bool = False) -> Home:
     """Makes the home, or opens it if it exists and is of that kind."""
     _require_usable(path)
     path.mkdir(parents=True, exist_ok=True)
-    home = Home(path, is_simulated, load_settings(path))
+    home = Home(path, is_simulated, utc_now(), load_settings(path))
     with home.lock("create"):
         if not is_home(path):
             _create_tables(home)
             # Written last, so that a home that opens is whole.
             draft = path / f"{MARKER_FILE}.draft"
-            draft.write_text(json.dumps({"format_version": FORMAT_VERSION, "is_simulated": is_simulated}))
+            marker = {
+                "format_version": FORMAT_VERSION,
+                "is_simulated": is_simulated,
+                "created_at": str(home.created_at),
+            }
+            draft.write_text(json.dumps(marker))
             draft.replace(path / MARKER_FILE)
     home = open_home(path)
     require_kind(home, is_simulated)

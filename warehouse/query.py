@@ -2,6 +2,7 @@
 
 import glob
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -11,6 +12,7 @@ from deltalake import DeltaTable
 
 from schemas.catalog import SNAPSHOT, VIEWS
 from schemas.definition import Relation, Table
+from schemas.errors import CyclaneError
 from schemas.tables import TABLES
 from schemas.units import utc_now
 from schemas.views import MACROS
@@ -41,6 +43,17 @@ def table_state(home: Home, table: Table, delta: DeltaTable | None = None) -> Ta
 
 def current_states(home: Home) -> dict[str, TableState]:
     return {table.name: table_state(home, table) for table in TABLES}
+
+
+def state_as_of(home: Home, table: Table, time: datetime) -> TableState:
+    """By the times written in the log, which survive a copy of the home where its files' own do not."""
+    until_ms = time.replace(tzinfo=UTC).timestamp() * 1000
+    commits = DeltaTable(home.table_path(table)).history()
+    version = max((commit["version"] for commit in commits if commit["timestamp"] <= until_ms), default=0)
+    state = table_state(home, table, DeltaTable(home.table_path(table), version=version))
+    if not all(path.exists() for path in state.files):
+        raise CyclaneError(f"{table.name} as of {time} is gone, as replaced data is kept 30 days; choose a later time.")
+    return state
 
 
 def parquet_scan(files: list[Path]) -> str:
@@ -93,10 +106,13 @@ def scratch_connection(home: Home) -> Connection:
     return connection
 
 
-def connect(home: Home) -> Connection:
+def connect(home: Home, as_of: datetime | None = None) -> Connection:
     """A snapshot of the whole warehouse, with the same views as the catalog."""
     connection = scratch_connection(home)
-    define_views(connection, home, current_states(home))
+    states = {table.name: state_as_of(home, table, as_of) for table in TABLES} if as_of else current_states(home)
+    define_views(connection, home, states)
+    # What is late is judged at the moment that the snapshot shows.
+    connection.execute(f"CREATE OR REPLACE MACRO utc_now() AS TIMESTAMP '{as_of or utc_now()}'")
     return connection
 
 

@@ -1,7 +1,9 @@
 """Routine compaction and vacuum."""
 
 import json
+import shutil
 import time
+from contextlib import suppress
 from datetime import timedelta
 
 from deltalake import DeltaTable
@@ -15,6 +17,7 @@ from warehouse.home import Home
 from warehouse.query import connect, parquet_scan, scratch_connection
 
 RETENTION = timedelta(days=30)
+ABANDONED_AFTER = timedelta(days=7)
 COMPACT_ABOVE_FILES = 32
 # Small enough that changing one row rewrites little.
 TARGET_FILE_BYTES = 32 * 2**20
@@ -35,6 +38,7 @@ def tidy(home: Home, retention: timedelta = RETENTION) -> None:
             removed = _vacuum(home, table, retention, [each[table.name] for each in pinned if table.name in each])
             if removed and table is TILES:
                 _remove_unused_scenes(home, retention)
+    _remove_abandoned_scratch(home)
     refresh_catalog(home)
 
 
@@ -52,6 +56,8 @@ def _vacuum(home: Home, table: Table, retention: timedelta, keep_versions: list[
         dry_run=False,
         enforce_retention_duration=False,
         keep_versions=keep_versions,
+        # Also the files of a writer that died before it committed.
+        full=True,
     )
 
 
@@ -63,3 +69,11 @@ def _remove_unused_scenes(home: Home, retention: timedelta) -> None:
     for path in home.folder("scenes").rglob("*.tif"):
         if path not in used and time.time() - path.stat().st_mtime > retention.total_seconds():
             path.unlink()
+
+
+def _remove_abandoned_scratch(home: Home) -> None:
+    for path in home.folder("scratch").iterdir():
+        # A live run may remove its own scratch at any moment.
+        with suppress(FileNotFoundError):
+            if time.time() - path.stat().st_mtime > ABANDONED_AFTER.total_seconds():
+                shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from flows.cli import data, models
+from flows.cli import data, operate, runs
 from schemas.errors import CyclaneError
 from tasks.progress import console, show_log
 
@@ -16,16 +16,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    models.demo,
-    data.init,
-    data.ingest,
-    models.backfill,
-    data.status,
-    data.sql,
-    data.export,
-    data.tile,
-    models.train,
-    models.forecast,
+    *(operate.demo, data.init, operate.doctor, operate.serve),
+    *(data.ingest, runs.backfill, runs.nightly),
+    *(data.status, data.sql, data.export, data.tile),
+    *(runs.train, runs.evaluate, runs.forecast),
 ):
     app.command()(command)
 
@@ -36,8 +30,11 @@ def main() -> None:
         app()
     except CyclaneError as error:
         _fail(str(error))
-    except OSError as error:
-        _fail(f"{error}; check the path, its permissions and the free disk space.")
+    except Exception as error:
+        # Delta Lake and DuckDB report a full or read-only disk with errors of their own.
+        if not isinstance(error, OSError) and type(error).__name__ not in ("DeltaError", "IOException"):
+            raise
+        _fail(f"{' '.join(str(error).split())}; check the path, its permissions and the free disk space.")
 
 
 def _fail(sentence: str) -> None:

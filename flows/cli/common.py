@@ -13,6 +13,8 @@ from rich.table import Table
 from schemas.errors import CyclaneError
 
 if TYPE_CHECKING:
+    from flows.modelling import Forecast
+    from tasks.status import Section
     from warehouse.home import Home
 
 
@@ -59,3 +61,19 @@ def print_table(title: str | None, headers: Sequence[str], rows: Sequence[Sequen
     if title:
         console.print(f"\n{title}", style="bold", soft_wrap=True)
     console.print(table)
+
+
+def print_section(section: "Section", notes: Sequence[str] = ()) -> None:
+    print_table(section.title, section.headers, section.rows)
+    if notes:
+        print("", *notes, sep="\n")
+
+
+def print_modelled(scores: "list[Section]", forecasts: "list[Forecast]") -> None:
+    from tasks.report import forecast_table
+
+    for table in scores:
+        print_section(table)
+    for made in forecasts:
+        stored = f"{made.count:,} forecasts by {made.bulletin.model_id} are in wind_forecasts."
+        print_section(forecast_table(made.bulletin), [*made.bulletin.cautions, stored, f"Plot: {made.plot}"])

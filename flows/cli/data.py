@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from flows.cli.common import parse_time, print_table, ready_home
+from flows.cli.common import parse_time, print_section, print_table, ready_home
 from schemas.errors import CyclaneError
 from tasks.progress import log, progress_bar
 
@@ -49,7 +49,7 @@ def init(
 
 
 def ingest(
-    source: Annotated[str, typer.Argument(metavar="SOURCE", help="waypoints, cma, era5, gridsat or station.")],
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="waypoints, cma, ibtracs, era5, gridsat or station.")],
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Loaded in the order given.")],
     waypoint: Annotated[str | None, typer.Option(metavar="ID", help="The waypoint that a station is at.")] = None,
     timezone: Annotated[
@@ -112,12 +112,13 @@ def status() -> None:
     home = ready_home()
     print(f"{home.path} ({'simulated' if home.is_simulated else 'real'} data)")
     for section in status_sections(home):
-        print_table(section.title, section.headers, section.rows)
+        print_section(section)
 
 
 def sql(
     query: Annotated[str, typer.Argument(metavar="QUERY", help="DuckDB SQL. SHOW TABLES lists the views.")],
     csv: Annotated[bool, typer.Option("--csv", help="Print every row as CSV.")] = False,
+    as_of: Annotated[str, typer.Option(metavar="TIME", help="The tables as they were then, UTC.")] = "",
 ) -> None:
     """Query the warehouse."""
     import duckdb
@@ -125,7 +126,7 @@ def sql(
     from warehouse.export import write_csv
     from warehouse.query import connect
 
-    with connect(ready_home()) as connection:
+    with connect(ready_home(), parse_time(as_of) if as_of else None) as connection:
         try:
             _require_reading(connection.extract_statements(query))
             result = connection.execute(query)

@@ -36,6 +36,23 @@ def cma_text(season: Season) -> str:
     return "\n".join(lines)
 
 
+def ibtracs_text(season: Season, until: datetime) -> str:
+    """With only the columns that Cyclane reads. The US agency finds each storm a little stronger and further north."""
+    lines = [
+        "SID,SEASON,BASIN,NAME,ISO_TIME,TRACK_TYPE,IFLAG,USA_LAT,USA_LON,USA_WIND,USA_PRES",
+        " ,Year, , , , , , , ,kts,mb",
+    ]
+    for storm in season.storms:
+        for age_h in range(0, STORM_LIFE_H + 1, 3):
+            time = storm.born_at + timedelta(hours=age_h)
+            fix = storm.fix(time)
+            if fix and time <= until:
+                identity = f"{storm.born_at:%Y%j}N20130,{season.start.year},WP,{storm.name.upper()}"
+                values = f"{fix.latitude + 0.2:.1f},{fix.longitude:.1f},{fix.wind_ms * 2.2:.0f},{fix.pressure_hpa:.0f}"
+                lines.append(f"{identity},{time},PROVISIONAL,{'P' if age_h % 6 else 'O'}______________,{values}")
+    return "\n".join(lines) + "\n"
+
+
 def write_era5(
     path: Path,
     times: Sequence[datetime],
@@ -60,8 +77,10 @@ def write_era5(
         },
         attrs={"comment": "Simulated by Cyclane", "history": 'GRIB to CDM+CF with {"stream": ["oper"]}'},
     )
+    encoding: dict = {name: {"zlib": True, "complevel": 1} for name in fields}
+    encoding["valid_time"] = {"units": "seconds since 1970-01-01"}
     with NETCDF_LOCK:
-        dataset.to_netcdf(path, engine="netcdf4", encoding={"valid_time": {"units": "seconds since 1970-01-01"}})
+        dataset.to_netcdf(path, engine="netcdf4", encoding=encoding)
 
 
 def write_gridsat(path: Path, time: datetime, packed: np.ndarray) -> None:

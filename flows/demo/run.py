@@ -13,21 +13,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from flows.demo.weather import DEMO_SEASON
-from flows.engine import configure
+from flows.engine import prefect_session
 from schemas.errors import CyclaneError
 from schemas.settings import SETTINGS_FILE, home_path
 from tasks.ingest import File, ingest
 from tasks.progress import log
-from tasks.report import Bulletin
 from tasks.sources.base import Context
 from tasks.sources.registry import SOURCES
 from warehouse.home import Home, create_home, open_home
 
 if TYPE_CHECKING:
-    from flows.forecast import Forecast
-    from tasks.madiff.train import Trained
+    from flows.modelling import Modelled
 
-LAST_DAY = date(2021, 8, 25)
+FIRST_DAY, LAST_DAY = DEMO_SEASON.start.date(), date(2021, 8, 25)
+# The last storm, which the model has not seen, as it bears down on the waypoints.
+SHOWN_AT = DEMO_SEASON.storms[-1].born_at + timedelta(hours=42)
 WAYPOINTS = """waypoint_id,latitude,longitude,kind,holdout
 SIM1,20.0,128.0,open,false
 SIM2,21.5,126.25,open,false
@@ -40,25 +40,39 @@ text_encoder = "cross-encoder/ms-marco-TinyBERT-L2-v2"
 """
 
 
-def run_demo() -> tuple[Home, "Trained", "list[Forecast]"]:
-    home = _demo_home()
-    log.info("Simulating %d storms and loading them into %s.", len(DEMO_SEASON.storms), home.path)
+@contextmanager
+def demo_home() -> Iterator[Home]:
+    """A simulated home, with every service's URL pointed at the stand-ins."""
+    path = _prepare_home()
     with _stand_in_process() as environment:
-        # A server or proxy that the user has set up for real work must see none of this.
-        os.environ.update(environment, CYCLANE_HOME=str(home.path), PREFECT_HOME=str(home.folder("prefect")))
-        os.environ["no_proxy"] = ",".join(
-            filter(None, ["127.0.0.1", os.environ.get("no_proxy", os.environ.get("NO_PROXY"))])
-        )
-        os.environ.pop("PREFECT_API_URL", None)
-        configure(home)
-        from flows.backfill import backfill
-        from flows.forecast import forecast
+        os.environ.update(environment, CYCLANE_HOME=str(path), CYCLANE_SERVICES_ARE_SIMULATED="true")
+        # What the user has set up for real work must see none of this.
+        for name in ("PREFECT_API_URL", "PREFECT_HOME", "CYCLANE_NOTIFY_BLOCK", "CYCLANE_NOTIFY_WEBHOOK_URL"):
+            os.environ.pop(name, None)
+        yield open_home()
 
-        done = backfill(DEMO_SEASON.start.date(), LAST_DAY, is_simulated=True)
-        assert done.trained
-        # The last storm, which the model has not seen, as it bears down on the waypoints.
-        issued_at = DEMO_SEASON.storms[-1].born_at + timedelta(hours=42)
-        return home, done.trained, forecast(issued_at, issued_at + timedelta(hours=1))
+
+def run_demo(home: Home) -> "Modelled":
+    log.info("Simulating %d storms and loading them into %s.", len(DEMO_SEASON.storms), home.path)
+    with prefect_session(home):
+        from flows.backfill import backfill
+        from flows.modelling import forecast
+
+        modelled = backfill(FIRST_DAY, LAST_DAY).modelled
+        modelled.forecasts = forecast(SHOWN_AT, SHOWN_AT + timedelta(hours=1))
+    return modelled
+
+
+def serve_demo(home: Home, port: int) -> None:
+    from flows.serve import serve
+
+    guide = (
+        "The Prefect UI is at {url}, with simulated services behind it.\n"
+        "Open Deployments, then backfill, then Run and Custom run. Give the storm Simalpha and the season 2021, "
+        f"or the days {FIRST_DAY} to {LAST_DAY} for the whole job.\nMeanwhile, in another terminal: "
+    )
+    status = next_commands(home)[0]
+    serve(home, "127.0.0.1", port, lambda url: print(f"{guide.format(url=url)}{status}\nCtrl-C stops it.", flush=True))
 
 
 @contextmanager
@@ -71,7 +85,7 @@ def _stand_in_process() -> Iterator[dict[str, str]]:
         yield json.loads(process.stdout.readline())
 
 
-def _demo_home() -> Home:
+def _prepare_home() -> Path:
     path = home_path() if os.environ.get("CYCLANE_HOME") else Path("cyclane-demo").resolve()
     create_home(path, is_simulated=True)
     if not (path / SETTINGS_FILE).exists():
@@ -81,21 +95,20 @@ def _demo_home() -> Home:
     file.write_text(WAYPOINTS)
     if problems := ingest(SOURCES["waypoints"], [File(file, "the demo")], Context(home)).problems:
         raise CyclaneError(problems[0])
-    return home
+    return path
 
 
-def next_commands(home: Home, bulletin: Bulletin) -> list[str]:
+def next_commands(home: Home) -> list[str]:
     """Each works on its own when pasted, whether or not this `cyclane` is on the path."""
     program = Path(sys.argv[0]).resolve()
     on_path = shutil.which("cyclane")
     name = "cyclane" if on_path and Path(on_path).resolve() == program else _short(program)
     prefix = f"CYCLANE_HOME={shlex.quote(_short(home.path))} {shlex.quote(name)}"
-    time = f"{bulletin.issued_at:%Y-%m-%dT%H:%M}"
     return [
         f"{prefix} status",
         f'{prefix} sql "FROM texts ORDER BY distance_km LIMIT 3"',
-        f"{prefix} tile SIM1 {time} -o tile.png",
-        f"{prefix} forecast --at {bulletin.issued_at + timedelta(hours=12):%Y-%m-%dT%H:%M}",
+        f"{prefix} tile SIM1 {SHOWN_AT:%Y-%m-%dT%H:%M} -o tile.png",
+        f"{prefix} forecast --at {SHOWN_AT + timedelta(hours=12):%Y-%m-%dT%H:%M}",
     ]
 
 

@@ -1,4 +1,4 @@
-"""Stand-ins for CDS, the GridSat-B1 bucket and CMA's site, on one loopback port, serving a simulated season."""
+"""Stand-ins for CDS, GridSat-B1's bucket, CMA's site and IBTrACS, on one loopback port, serving a simulated season."""
 
 import json
 import math
@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import product
 from pathlib import Path
@@ -61,13 +62,19 @@ class StandIn:
     def __init__(self, season: Season) -> None:
         self.season = season
         self.url = ""
-        self.era5_edge = (utc_now() - timedelta(days=5)).replace(minute=0, second=0, microsecond=0)
-        self.era5_final_before = utc_now() - timedelta(days=90)
+        # The last hour of ERA5, and the last image, if not as the real delays have them.
+        self.era5_edge: datetime | None = None
+        self.gridsat_edge: datetime | None = None
+        self.cost_limit = CDS_COST_LIMIT
+        # Made once for the several range requests of one download.
+        self.image = lru_cache(maxsize=32)(self._gridsat)
         self.jobs: dict[str, Job] = {}
         # Every call, as its method and path.
         self.calls: list[tuple[str, str]] = []
         # Sees each call first, and may answer it instead.
         self.fault: Callable[[str, str], Reply | None] = lambda method, path: None
+        # Sees each reply last, and may spoil it.
+        self.tamper: Callable[[str, Reply], Reply] = lambda path, reply: reply
 
     @property
     def environment(self) -> dict[str, str]:
@@ -75,6 +82,7 @@ class StandIn:
         return {
             "CYCLANE_CMA_URL": f"{self.url}/cma",
             "CYCLANE_GRIDSAT_URL": f"{self.url}/gridsat",
+            "CYCLANE_IBTRACS_URL": f"{self.url}/ibtracs",
             "CDSAPI_URL": f"{self.url}/api",
             "CDSAPI_KEY": KEY,
         }
@@ -87,10 +95,16 @@ class StandIn:
             return self._cds(method, path.removeprefix("/api"), token, body)
         if (match := re.fullmatch(r"/results/(.+)\.nc", path)) and match[1] in self.jobs:
             return Reply(200, self.jobs[match[1]].content, {"Content-Type": "application/netcdf"})
-        if path == f"/cma/CH{self.season.start.year}BST.txt":
+        year = self.season.start.year
+        if path == f"/cma/CH{year}BST.txt" and utc_now() > datetime(year + 1, 4, 1):
             return Reply(200, files.cma_text(self.season).encode(), {"Content-Type": "text/plain"})
+        if re.fullmatch(r"/ibtracs/ibtracs\.\w+\.list\.v04r01\.csv", path):
+            return Reply(200, files.ibtracs_text(self.season, utc_now() - timedelta(days=2)).encode())
         if match := re.fullmatch(r"/gridsat/(\d{4})/GRIDSAT-B1\.(\1\.\d\d\.\d\d\.\d\d)\.v02r01\.nc", path):
-            return Reply(200, self._gridsat(datetime.strptime(match[2], "%Y.%m.%d.%H")))
+            time = datetime.strptime(match[2], "%Y.%m.%d.%H")
+            # A month's images are posted on the 4th of the next.
+            if time <= (self.gridsat_edge or _month_start(utc_now() - timedelta(days=3)) - timedelta(hours=3)):
+                return Reply(200, self.image(time), {"Accept-Ranges": "bytes"})
         return Reply(404, b"<html><body>Not Found</body></html>", {"Content-Type": "text/html"})
 
     def _gridsat(self, time: datetime) -> bytes:
@@ -108,6 +122,10 @@ class StandIn:
             return json_reply({"id": match[1]})
         if token != KEY:
             return cds_error(401, "Authentication failed", "operation not allowed")
+        if path == "/profiles/v1/account/verification/pat":
+            return json_reply({"id": "simulated"})
+        if path == "/profiles/v1/account/licences":
+            return json_reply({"licences": [{"id": "cc-by", "revision": 1}]})
         if method == "POST" and path == "/retrieve/v1/processes/reanalysis-era5-single-levels/execution":
             return self._submit(json.loads(body)["inputs"])
         match = re.fullmatch(r"/retrieve/v1/jobs/([\w-]+)(/results)?", path)
@@ -122,7 +140,7 @@ class StandIn:
             }
             return json_reply({"asset": {"value": asset}})
         job.polls += 1
-        return json_reply(self._describe(match[1], "running" if job.polls == 1 else "successful", "self"))
+        return json_reply(self._describe(match[1], "running" if job.polls <= 2 else "successful", "self"))
 
     def _describe(self, job_id: str, status: str, link: str) -> dict:
         return {
@@ -140,11 +158,11 @@ class StandIn:
         for year, month, day, clock in product(inputs["year"], inputs["month"], inputs["day"], inputs["time"]):
             with suppress(ValueError):
                 asked.append(datetime(int(year), int(month), int(day), int(clock[:2])))
-        times = sorted(time for time in asked if time <= self.era5_edge)
+        times = sorted(time for time in asked if time <= (self.era5_edge or utc_now() - timedelta(days=5)))
         if not times:
             detail = "None of the data you have requested is available yet, please revise the period requested."
             return cds_error(400, "invalid request", detail)
-        if len(times) * len(inputs["variable"]) * NETCDF_COST_PER_FIELD > CDS_COST_LIMIT:
+        if len(times) * len(inputs["variable"]) * NETCDF_COST_PER_FIELD > self.cost_limit:
             return cds_error(403, "cost limits exceeded", "Your request is too large, please reduce your selection.")
         job_id = str(uuid.uuid4())
         self.jobs[job_id] = Job(inputs, self._era5(inputs, times))
@@ -157,8 +175,22 @@ class StandIn:
         longitudes = np.arange(math.ceil(west * 4), math.floor(east * 4) + 1) / 4
         hours = [self.season.surface(time, latitudes[:, None], longitudes) for time in times]
         fields = {CDS_NAMES[name]: np.stack([hour[CDS_NAMES[name]] for hour in hours]) for name in inputs["variable"]}
-        expver = ["0001" if time < self.era5_final_before else "0005" for time in times]
+        # A month turns final about two months after it ends.
+        final_before = _month_start(utc_now() - timedelta(days=65))
+        expver = ["0001" if time < final_before else "0005" for time in times]
         return _content(lambda path: files.write_era5(path, times, latitudes, longitudes, fields, expver))
+
+
+def _month_start(time: datetime) -> datetime:
+    return datetime(time.year, time.month, 1)
+
+
+def _in_range(reply: Reply, header: str | None) -> Reply:
+    match = re.fullmatch(r"bytes=(\d+)-(\d+)", header or "")
+    if not match or "Accept-Ranges" not in reply.headers:
+        return reply
+    first, last = int(match[1]), min(int(match[2]), len(reply.body) - 1)
+    return Reply(206, reply.body[first : last + 1], {"Content-Range": f"bytes {first}-{last}/{len(reply.body)}"})
 
 
 def _content(write: Callable[[Path], None]) -> bytes:
@@ -173,6 +205,7 @@ def serve(stand_in: StandIn) -> Iterator[StandIn]:
         def do_GET(self) -> None:
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             reply = stand_in.answer(self.command, self.path.partition("?")[0], self.headers.get("PRIVATE-TOKEN"), body)
+            reply = stand_in.tamper(self.path, _in_range(reply, self.headers.get("Range")))
             self.send_response(reply.status)
             for name, value in ({"Content-Length": str(len(reply.body))} | reply.headers).items():
                 self.send_header(name, value)

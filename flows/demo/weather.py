@@ -54,15 +54,15 @@ class Storm:
 
 
 class Season:
-    """Storms one after another from `start`, with a calm of a day and a half between them."""
+    """Storms one after another from `start`, by default with a calm of a day and a half between them."""
 
-    def __init__(self, start: datetime, storms: int = len(NAMES), seed: int = 3) -> None:
+    def __init__(self, start: datetime, storms: int = len(NAMES), seed: int = 3, every_h: int = STORM_EVERY_H) -> None:
         random = np.random.default_rng(seed)
         self.start = start
         self.storms = [
             Storm(
                 NAMES[number],
-                start + timedelta(hours=24 + number * STORM_EVERY_H),
+                start + timedelta(hours=24 + number * every_h),
                 CENTRE_LATITUDE + random.uniform(-1.5, 1.5),
                 CENTRE_LONGITUDE + random.uniform(-1.5, 1.5),
                 random.uniform(0.04, 0.09),

@@ -1,7 +1,7 @@
 """Every stored table."""
 
 from schemas.tables.forecasts import INTENSITY_FORECASTS, MODELS, SCORES, WIND_FORECASTS, WIND_RISK
-from schemas.tables.lineage import BACKFILLS, LOADS, QUARANTINE, VALIDATIONS
+from schemas.tables.lineage import BACKFILLS, FETCHES, LOADS, QUARANTINE, VALIDATIONS
 from schemas.tables.observations import SURFACE, TILES, TRACKS, WAYPOINTS
 
 TABLES = (
@@ -13,6 +13,7 @@ TABLES = (
     VALIDATIONS,
     QUARANTINE,
     BACKFILLS,
+    FETCHES,
     MODELS,
     SCORES,
     WIND_FORECASTS,

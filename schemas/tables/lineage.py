@@ -53,16 +53,45 @@ QUARANTINE = Table(
         Column("reason", "VARCHAR", "Why it was refused."),
         Column("record", "VARCHAR", "The row as it was read, as JSON; NULL for a whole file."),
         Column("kept_file", "VARCHAR", "A refused download's copy, relative to the home."),
+        Column("data_docs", "VARCHAR", "Great Expectations' page on the failed checks, relative to the home."),
     ),
 )
 
 BACKFILLS = Table(
     "backfills",
-    "The periods that were asked for. With the stored data, they decide what coverage calls missing.",
-    key=("source", "first_day", "last_day"),
+    "The periods that are kept complete: each backfill's, and the nightly run's own.",
+    key=("source", "waypoint_id", "has_all_imagery", "first_day"),
     columns=(
         SOURCE,
+        Column("waypoint_id", "VARCHAR", "The waypoint; empty for every waypoint, those added later too."),
+        Column("has_all_imagery", "BOOLEAN", "True if images are wanted even when no storm is active."),
         Column("first_day", "DATE", "The period's first day, UTC."),
         Column("last_day", "DATE", "The period's last day, included."),
     ),
+    merged={"last_day": "greatest(old.last_day, new.last_day)"},
+)
+
+FETCHES = Table(
+    "fetches",
+    "How the last attempt to download each file went.",
+    key=("source", "name"),
+    columns=(
+        SOURCE,
+        Column("name", "VARCHAR", "The file."),
+        Column("start_at", "TIMESTAMP", "The start of the time that it was asked for, UTC."),
+        Column("end_at", "TIMESTAMP", "The end of that time, not included."),
+        Column(
+            "status",
+            "VARCHAR",
+            "unpublished: the producer does not have it yet. absent: the producer has gone on without it. "
+            "refused: it is in quarantine. failed: the service did not deliver.",
+            choices=("loaded", "unpublished", "absent", "refused", "failed"),
+        ),
+        Column("reason", "VARCHAR", "Why it was refused or failed."),
+        Column("attempts", "INTEGER", "How many attempts in a row have ended this way."),
+        Column("checked_at", "TIMESTAMP", "When the attempt was made, UTC."),
+        Column("retry_at", "TIMESTAMP", "Until then, the nightly run leaves a refused or absent file alone."),
+        Column("loaded_at", "TIMESTAMP", "When an attempt last ended in loading it, UTC; NULL if none has."),
+    ),
+    merged={"loaded_at": "coalesce(new.loaded_at, old.loaded_at)"},
 )

@@ -2,10 +2,12 @@
 
 from schemas import grid
 from schemas.definition import Column, Table
-from schemas.geo import BASIN_BOUNDS
+from schemas.geo import BASINS
 
 WAYPOINT_ID = Column("waypoint_id", "VARCHAR", "The waypoint's id, as its user named it.")
-STORM_ID = Column("storm_id", "VARCHAR", "The physical storm, such as 2018-26. Opaque.", is_required=True)
+STORM_ID = Column(
+    "storm_id", "VARCHAR", "The physical storm, such as 2018-26. Opaque, and kept for good.", is_required=True
+)
 TIME = Column("time", "TIMESTAMP", "The time that the values are valid for, UTC.")
 LATITUDE = Column("latitude", "DOUBLE", "Degrees north.", is_required=True, limits=(-90, 90))
 LONGITUDE = Column("longitude", "DOUBLE", "Degrees east, in [-180, 180).", is_required=True, limits=(-180, 180))
@@ -83,14 +85,17 @@ SURFACE = Table(
 TRACKS = Table(
     "tracks",
     "Every agency's fixes, as published. For one track per storm, use fixes.",
-    key=("storm_id", "agency", "time"),
+    key=("source", "track_id", "agency", "time"),
     columns=(
         STORM_ID,
-        Column("agency", "VARCHAR", "The agency that made the track, such as CMA."),
+        Column("source", "VARCHAR", "The source that loaded the track.", choices=("cma", "ibtracs")),
+        Column("track_id", "VARCHAR", "The source's own id for the storm."),
+        Column("agency", "VARCHAR", "Who made the track: CMA, or IBTrACS's name for the agency, such as USA."),
+        Column("is_best_track", "BOOLEAN", "False for a provisional track.", is_required=True),
         TIME,
         Column("name", "VARCHAR", "The storm's name; NULL if it has none."),
         Column("season", "INTEGER", "The year under which the agency files the storm.", is_required=True),
-        Column("basin", "VARCHAR", "The ocean basin.", is_required=True, choices=tuple(BASIN_BOUNDS)),
+        Column("basin", "VARCHAR", "The ocean basin, by IBTrACS's code.", is_required=True, choices=BASINS),
         Column("agency_number", "VARCHAR", "The agency's number for the storm, such as 1822; NULL if none."),
         Column("sub_centre", "INTEGER", "1, 2, ... for a sub-centre of the storm of that name; else 0."),
         LATITUDE,
@@ -107,12 +112,12 @@ TRACKS = Table(
             "category",
             "INTEGER",
             "CMA's grade: 0 weaker or unknown, 1 depression, 2 storm, 3 severe storm, 4 typhoon, "
-            "5 severe typhoon, 6 super typhoon, 9 extratropical.",
+            "5 severe typhoon, 6 super typhoon, 9 extratropical. NULL from other sources.",
             limits=(0, 9),
         ),
         LOAD_ID,
     ),
-    max_gap_h=120,
+    max_gap_h=360,
     allows_strays=True,
 )
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from schemas.errors import CyclaneError, RefusedError
 
-MAX_TEXT_BYTES = 256 * 2**20
+MAX_TEXT_BYTES = 512 * 2**20
 MAX_TITLE_LINES = 50
 SEPARATORS = ",;\t|"
 

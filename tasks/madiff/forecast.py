@@ -9,6 +9,7 @@ import pandas as pd
 from model import scores
 from model.madiff import files, run
 from model.madiff.config import LEADS, STEP_H
+from model.madiff.samples import Samples
 from schemas.errors import CyclaneError, NotEnoughDataError
 from schemas.period import Period
 from schemas.tables import WIND_FORECASTS
@@ -33,23 +34,31 @@ class Issued:
     last_at: datetime
 
 
+class StoredModel:
+    """A trained model, with the encoders that it learnt with."""
+
+    def __init__(self, home: Home, model_id: str) -> None:
+        folder = model_folder(home, model_id)
+        if not (folder / files.WEIGHTS_FILE).exists():
+            raise CyclaneError(f"The files of {model_id} are gone from {folder}; restore them, or train again.")
+        self.network, card = files.load(folder, device_of(home))
+        self.source, self.features = card.target_source, Features(home, card.encoders)
+        self.channels = {name: len(scale.centre) for name, scale in card.scales.items() if name in STEP_H}
+
+    def inputs(self, connection: Connection, issues: pd.DataFrame) -> Samples:
+        samples = build_inputs(connection, self.source, issues, self.features, self.channels)
+        return with_empty_streams(samples, self.channels)
+
+
 def forecast_madiff(home: Home, model_id: str, period: Period | None) -> Issued:
     """Forecasts from every 6-hourly time in the period, or from the latest time that has inputs."""
-    folder = model_folder(home, model_id)
-    if not (folder / files.WEIGHTS_FILE).exists():
-        raise CyclaneError(f"The files of {model_id} are gone from {folder}; restore them, or train again.")
-    network, card = files.load(folder, device_of(home))
-    features = Features(home, card.encoders)
-    channels = {name: len(scale.centre) for name, scale in card.scales.items() if name in STEP_H}
+    model = StoredModel(home, model_id)
     with connect(home) as connection:
-        issues = _issues(connection, card.target_source, period)
+        issues = _issues(connection, model.source, period)
         with progress_bar("Forecasting", len(issues)) as advance:
             for _, part in issues.groupby(np.arange(len(issues)) // ISSUES_PER_COMMIT):
-                samples = with_empty_streams(
-                    build_inputs(connection, card.target_source, part, features, channels), channels
-                )
-                members_kt = run.draw_members_ms(network, samples, sample_seeds(part)) * KNOTS_PER_MS
-                upsert(home, WIND_FORECASTS, forecast_rows(model_id, part, members_kt))
+                members_ms = run.draw_members_ms(model.network, model.inputs(connection, part), sample_seeds(part))
+                upsert(home, WIND_FORECASTS, forecast_rows(model_id, part, members_ms * KNOTS_PER_MS))
                 advance(len(part))
     refresh_catalog(home)
     return Issued(model_id, len(issues), issues["time"].min(), issues["time"].max())
@@ -87,7 +96,7 @@ def forecast_rows(model_id: str, issues: pd.DataFrame, members_kt: np.ndarray) -
             "waypoint_id": np.repeat(issues["waypoint_id"].to_numpy(), LEADS),
             "issued_at": issued_at,
             "lead_h": lead_h,
-            # Every stored track is a best track, which is made with hindsight.
+            # Every source of tracks, ERA5 and imagery so far is an archive, made with hindsight.
             "is_hindcast": True,
             "valid_at": issued_at + lead_h * np.timedelta64(1, "h"),
             "mean_kt": members.mean(axis=1).round(3),

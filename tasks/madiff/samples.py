@@ -10,7 +10,6 @@ import pandas as pd
 
 from model.madiff.config import LEADS, LOOK_BACK_H, STEP_H
 from model.madiff.samples import Samples, Stream
-from schemas.geo import is_in_basin
 from schemas.period import Period
 from tasks.features import Features
 from tasks.madiff.storm_numbers import hours, storm_ahead, storm_numbers
@@ -35,9 +34,11 @@ ISSUES = f"""
             AND time <= $end::TIMESTAMP + INTERVAL {LEADS} HOURS
         WINDOW series AS (PARTITION BY waypoint_id ORDER BY time)
     )
-    SELECT waypoint_id, time, storm_id, distance_km, basin, w.latitude, w.longitude, holdout, target_hours
-    FROM texts JOIN wind USING (waypoint_id, time) JOIN waypoints w USING (waypoint_id) JOIN storms USING (storm_id)
-    WHERE time >= $start AND time < $end AND past_hours >= {MIN_PAST_HOURS}
+    SELECT waypoint_id, time, storm_id, latitude, longitude, holdout, target_hours
+    FROM texts JOIN wind USING (waypoint_id, time) JOIN waypoints USING (waypoint_id)
+    WHERE time >= $start AND time < $end AND past_hours >= {MIN_PAST_HOURS} AND (
+        distance_km <= {NEAR_KM} OR (time, basin_of(latitude, longitude)) IN (SELECT (time, basin) FROM fixes)
+    )
     ORDER BY time, waypoint_id
 """
 SURFACE = """
@@ -60,11 +61,12 @@ TEXTS = """
 
 def find_issues(connection: Connection, source: str, period: Period) -> pd.DataFrame:
     """Each waypoint and time in the period that can be forecast from, with its nearest storm."""
-    issues = connection.execute(ISSUES, {"source": source, "start": period.start, "end": period.end}).df()
-    is_covered = [
-        row.distance_km <= NEAR_KM or is_in_basin(row.basin, row.latitude, row.longitude) for row in issues.itertuples()
-    ]
-    return issues[np.array(is_covered, bool)].reset_index(drop=True)
+    return connection.execute(ISSUES, {"source": source, "start": period.start, "end": period.end}).df()
+
+
+def trainable_issues(connection: Connection, source: str) -> pd.DataFrame:
+    issues = find_issues(connection, source, ALL_TIME)
+    return issues[~issues["holdout"] & (issues["target_hours"] >= MIN_TARGET_HOURS)]
 
 
 def build_inputs(

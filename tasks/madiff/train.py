@@ -5,10 +5,8 @@ import uuid
 from dataclasses import dataclass
 from datetime import timedelta
 
-import numpy as np
 import pandas as pd
 
-from model import scores
 from model.madiff import files, run
 from model.madiff.config import LEADS, LOOK_BACK_H, PRESETS, MadiffConfig
 from model.madiff.network import Madiff
@@ -16,14 +14,12 @@ from model.madiff.samples import Samples
 from model.training import Epoch
 from schemas.errors import CyclaneError, NotEnoughDataError
 from schemas.period import Period
-from schemas.units import KNOTS_PER_MS, utc_now
+from schemas.units import utc_now
 from tasks.features import Features, device_of
+from tasks.madiff.evaluate import Scored, score_rows
 from tasks.madiff.samples import (
-    ALL_TIME,
-    MIN_TARGET_HOURS,
     build_inputs,
-    find_issues,
-    sample_seeds,
+    trainable_issues,
     with_empty_streams,
     with_labels,
 )
@@ -35,15 +31,6 @@ from warehouse.query import Connection, connect
 
 TARGET_SOURCES = ("era5", "station")
 TABLES_READ = ("waypoints", "surface", "tracks", "tiles")
-HEADLINE_LEADS = (1, 12)
-
-
-@dataclass(frozen=True)
-class Trained:
-    model_id: str
-    validate: Period
-    # Rows of the scores table.
-    scores: pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -60,42 +47,49 @@ def train_madiff(
     target: str | None = None,
     seed: int = 0,
     flow_run_id: str | None = None,
-) -> Trained:
-    config, features, device = PRESETS[preset], Features(home), device_of(home)
+) -> Scored:
+    config, features = PRESETS[preset], Features(home)
     with connect(home) as connection:
         source = choose_target(connection, target)
         training, validation = find_splits(connection, source, train, validate)
         log.info("Training on %s (%d samples of %s wind).", training.period, len(training.issues), source)
         log.info("Validating on %s (%d samples).", validation.period, len(validation.issues))
         train_samples, validation_samples = labelled_samples(connection, source, training, validation, features, config)
-        versions = dict(
-            connection.execute(
-                "SELECT table_name, version FROM snapshot WHERE table_name IN ?", [TABLES_READ]
-            ).fetchall()
-        )
-    with progress_bar(f"Training on {device}", config.recipe.max_epochs) as advance:
-
-        def on_epoch(epoch: Epoch) -> None:
-            log.info(
-                "Epoch %d: loss %.4f, validation loss %.4f.", epoch.number, epoch.train_loss, epoch.validation_loss
-            )
-            advance(1)
-
-        network, history = run.train(train_samples, validation_samples, config, seed, device, on_epoch)
+        stored_samples = len(trainable_issues(connection, source))
+        versions = dict(connection.execute("SELECT table_name, version FROM snapshot").fetchall())
+    versions = {name: versions[name] for name in TABLES_READ}
+    network, history = _fit(home, train_samples, validation_samples, config, seed)
     model_id = f"madiff-{utc_now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
     card = files.Card(config, source, features.cards, seed, versions, history, network.scales)
     files.save(model_folder(home, model_id), network, card)
-    score_rows = validation_scores(network, validation_samples, validation.issues).assign(model_id=model_id)
+    scores = score_rows(network, validation_samples, validation.issues, "validate", validation.period)
     row = {
         "model_id": model_id,
         "model": "madiff",
         "preset": preset,
         "target_source": source,
+        "modalities": ",".join(train_samples.streams),
+        "stored_samples": stored_samples,
+        "table_versions": json.dumps(versions),
         "flow_run_id": flow_run_id,
     }
-    row |= {"modalities": ",".join(train_samples.streams), "table_versions": json.dumps(versions)}
-    register(home, row | _describe("train", training) | _describe("validate", validation), score_rows)
-    return Trained(model_id, validation.period, score_rows)
+    register(
+        home, row | _describe("train", training) | _describe("validate", validation), scores.assign(model_id=model_id)
+    )
+    return Scored(model_id, validation.period, scores)
+
+
+def _fit(
+    home: Home, train: Samples, validation: Samples, config: MadiffConfig, seed: int
+) -> tuple[Madiff, list[Epoch]]:
+    device = device_of(home)
+    with progress_bar(f"Training on {device}", config.recipe.max_epochs) as advance:
+
+        def on_epoch(epoch: Epoch) -> None:
+            log.info("Epoch %d: loss %.4f, validation %.4f.", epoch.number, epoch.train_loss, epoch.validation_loss)
+            advance(1)
+
+        return run.train(train, validation, config, seed, device, on_epoch)
 
 
 def _describe(name: str, split: Split) -> dict:
@@ -121,8 +115,7 @@ def choose_target(connection: Connection, named: str | None) -> str:
 def find_splits(
     connection: Connection, source: str, train: Period | None, validate: Period | None
 ) -> tuple[Split, Split]:
-    issues = find_issues(connection, source, ALL_TIME)
-    issues = issues[~issues["holdout"] & (issues["target_hours"] >= MIN_TARGET_HOURS)]
+    issues = trainable_issues(connection, source)
     if issues.empty:
         raise NotEnoughDataError(
             f"No stored storm coincides with hourly {source} wind at a waypoint that is not held out; "
@@ -160,29 +153,3 @@ def labelled_samples(
         with_labels(train, connection, source, training.issues),
         with_labels(validate, connection, source, validation.issues),
     )
-
-
-def validation_scores(network: Madiff, samples: Samples, issues: pd.DataFrame) -> pd.DataFrame:
-    assert samples.target_ms is not None
-    members_kt = run.draw_members_ms(network, samples, sample_seeds(issues)) * KNOTS_PER_MS
-    current_kt = samples.current_ms[:, None] * KNOTS_PER_MS
-    rows = []
-    for first, last in (HEADLINE_LEADS, *((lead, lead) for lead in range(1, LEADS + 1))):
-        members, truth = (members_kt[:, first - 1 : last], samples.target_ms[:, first - 1 : last] * KNOTS_PER_MS)
-        count = int((~np.isnan(truth)).any(axis=1).sum())
-        if count:
-            shared = {"split": "validate", "first_lead_h": first, "last_lead_h": last, "samples": count}
-            rows += [shared | score for score in _scores(members, current_kt, truth)]
-    return pd.DataFrame(rows)
-
-
-def _scores(members_kt: np.ndarray, current_kt: np.ndarray, truth_kt: np.ndarray) -> list[dict]:
-    values = {
-        ("madiff", "mae_kt"): scores.mae(np.median(members_kt, axis=-1), truth_kt),
-        ("madiff", "rmse_kt"): scores.rmse(members_kt.mean(axis=-1), truth_kt),
-        ("madiff", "crps_kt"): scores.crps(members_kt, truth_kt),
-        ("madiff", "coverage95"): scores.coverage95(members_kt, truth_kt),
-        ("persistence", "mae_kt"): scores.mae(current_kt, truth_kt),
-        ("persistence", "rmse_kt"): scores.rmse(current_kt, truth_kt),
-    }
-    return [{"method": method, "metric": metric, "value": value} for (method, metric), value in values.items()]

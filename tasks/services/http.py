@@ -1,58 +1,109 @@
-"""Plain downloads."""
+"""Downloads over HTTP, each with a deadline and a limit on its size."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 from urllib.parse import urlsplit
 
 import requests
-from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_fixed
+import urllib3
 
 from schemas.errors import CyclaneError, NotPublishedError
 from schemas.settings import Settings
+from tasks.services.retry import pause, status_of, with_retries
+from tasks.sources.base import RemoteFile
+from warehouse.home import Home
 
-MAX_DOWNLOAD_BYTES = 2**30
-PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+MAX_DOWNLOAD_BYTES = 4 * 2**30
+# 468 is the SafeLine firewall's challenge.
+TURNED_AWAY_STATUSES = (401, 403, 468)
 
 
-def without_password(address: str) -> str:
-    """An address that is fit for logs and tables."""
-    parts = urlsplit(address)
-    return address.replace(parts.netloc, parts.netloc.rpartition("@")[2], 1)
+class TurnedAwayError(CyclaneError):
+    """The server will not serve this client."""
+
+
+def without_password(url: str) -> str:
+    """A URL that is fit for logs and tables."""
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+
+
+@contextmanager
+def explained(url: str) -> Iterator[None]:
+    """Turns the library's errors into a sentence."""
+    try:
+        yield
+    except requests.RequestException as error:
+        shown, status = without_password(url), status_of(error)
+        if status == 404:
+            raise NotPublishedError(f"{shown} does not exist (HTTP 404); check the URL setting.") from None
+        if status in TURNED_AWAY_STATUSES:
+            raise TurnedAwayError(
+                f"{shown} is refused (HTTP {status}); fetch it by hand for `cyclane ingest`."
+            ) from None
+        cause = f"HTTP {status}" if status else type(error).__name__
+        raise CyclaneError(f"{shown} could not be fetched ({cause}); try again later.") from None
+
+
+def get(
+    settings: Settings, session: requests.Session, url: str, output: BinaryIO, byte_range: range | None = None
+) -> requests.Response:
+    """Writes the body over whatever `output` held, and tries again if the failure may pass."""
+    headers = {"Range": f"bytes={byte_range.start}-{byte_range.stop - 1}"} if byte_range else {}
+
+    def attempt() -> requests.Response:
+        output.seek(0)
+        output.truncate()
+        with session.get(url, headers=headers, stream=True, timeout=settings.http_timeout_s) as response:
+            if response.status_code not in (200, 206):
+                raise requests.HTTPError(response=response)
+            _copy(response, output, time.monotonic() + settings.download_deadline_s)
+            return response
+
+    return with_retries(settings, attempt)
+
+
+def _copy(response: requests.Response, output: BinaryIO, deadline: float) -> None:
+    try:
+        # read1 returns whatever has come, so a reply that only trickles still meets the deadline.
+        while chunk := response.raw.read1(2**20, decode_content=True):
+            output.write(chunk)
+            pause(0)
+            if time.monotonic() > deadline:
+                raise requests.Timeout
+            if output.tell() > MAX_DOWNLOAD_BYTES:
+                raise CyclaneError(f"{without_password(response.url)} is over 4 GB; check the URL setting.")
+    except urllib3.exceptions.HTTPError as error:
+        raise requests.ConnectionError(error) from error
 
 
 def download(settings: Settings, url: str, target: Path) -> None:
-    attempts = Retrying(
-        retry=retry_if_exception(_may_pass),
-        stop=stop_after_attempt(settings.http_attempts),
-        wait=wait_fixed(settings.retry_pause_s),
-        reraise=True,
-    )
-    shown = without_password(url)
-    try:
-        attempts(_save, url, target, settings.http_timeout_s)
-    except requests.RequestException as error:
-        status = _status(error)
-        if status == 404:
-            raise NotPublishedError(f"{shown} does not exist (HTTP 404); check the URL setting.") from None
-        cause = f"HTTP {status}" if status else type(error).__name__
-        raise CyclaneError(
-            f"{shown} could not be fetched ({cause}); try again later, or fetch it by hand for `cyclane ingest`."
-        ) from None
+    with explained(url), requests.Session() as session, target.open("wb") as file:
+        get(settings, session, url, file)
 
 
-def _status(error: requests.RequestException) -> int | None:
-    return None if error.response is None else error.response.status_code
+def fetch(home: Home, file: RemoteFile, target: Path) -> str:
+    """The `fetch` of a source whose addresses are URLs."""
+    download(home.settings, file.address, target)
+    return without_password(file.address)
 
 
-def _may_pass(error: BaseException) -> bool:
-    return isinstance(error, requests.RequestException) and _status(error) in (None, *PASSING_STATUSES)
-
-
-def _save(url: str, target: Path, timeout_s: float) -> None:
-    with requests.get(url, stream=True, timeout=timeout_s) as response, target.open("wb") as file:
-        # A firewall's challenge page comes with a status of its own, such as 468.
-        if response.status_code != 200:
+def probe(settings: Settings, url: str) -> None:
+    """Raises unless the file can be fetched. Reads none of it."""
+    with (
+        explained(url),
+        requests.get(url, headers={"Range": "bytes=0-0"}, stream=True, timeout=settings.http_timeout_s) as response,
+    ):
+        if response.status_code not in (200, 206):
             raise requests.HTTPError(response=response)
-        for chunk in response.iter_content(2**20):
-            file.write(chunk)
-            if file.tell() > MAX_DOWNLOAD_BYTES:
-                raise CyclaneError(f"{without_password(url)} is over 1 GB; check the URL setting.")
+
+
+def exists(settings: Settings, url: str) -> bool:
+    try:
+        probe(settings, url)
+    except CyclaneError:
+        return False
+    return True

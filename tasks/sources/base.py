@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -10,8 +10,8 @@ import pandas as pd
 
 from schemas.definition import Table
 from schemas.period import Period
-from schemas.settings import Settings
 from schemas.tables import WAYPOINTS
+from schemas.units import utc_now
 from warehouse.commit import Scope
 from warehouse.home import Home
 from warehouse.query import read_table
@@ -55,12 +55,43 @@ class Batch:
 
 
 @dataclass(frozen=True)
+class Wanted:
+    """What a run asks of a source."""
+
+    period: Period
+    # Empty for every waypoint.
+    waypoint_ids: tuple[str, ...] = ()
+    # Images even when no storm is active.
+    all_imagery: bool = False
+    # Everything again, stored or not.
+    reload: bool = False
+    # The nightly run looks for revisions, and backs off from files that were refused.
+    is_nightly: bool = False
+    # The user named this source, so it is wanted even where another would do.
+    is_named: bool = False
+
+    @property
+    def sql_parameters(self) -> dict[str, object]:
+        return {"start": self.period.start, "end": self.period.end, "waypoint_ids": list(self.waypoint_ids)}
+
+
+WANTED_WAYPOINTS = "(FROM waypoints WHERE len($waypoint_ids) = 0 OR waypoint_id IN $waypoint_ids::VARCHAR[])"
+
+
+@dataclass(frozen=True)
 class RemoteFile:
     name: str
-    # A URL, or a CDS request as JSON.
+    # Whatever the source's `fetch` needs to find it.
     address: str
-    # False while the producer's usual delay has not passed, so that its absence is no fault.
+    period: Period
+    # False if the producer may well not have it: its usual delay has not passed, or it would only revise.
     is_due: bool
+    # Estimates, for the plan.
+    transfer_bytes: int
+    stored_bytes: int
+    # True if even a failure to fetch it is no fault.
+    is_optional: bool = False
+    planned_at: datetime = field(default_factory=utc_now, compare=False)
 
 
 @dataclass(frozen=True)
@@ -70,14 +101,29 @@ class Request:
     label: str
     files: tuple[RemoteFile, ...]
 
+    @property
+    def start(self) -> datetime:
+        return self.files[0].period.start
+
+    @property
+    def is_due(self) -> bool:
+        return any(file.is_due for file in self.files)
+
 
 @dataclass(frozen=True)
 class Download:
     first_day: date
-    # What should exist for the period, minus what is validly stored.
-    missing: Callable[[Home, Period], list[Request]]
-    # Saves what is at the address to the path.
-    fetch: Callable[[Settings, str, Path], None]
+    # What should exist, minus what is validly stored.
+    missing: Callable[[Home, Wanted], list[Request]]
+    # Saves the file to the path, and returns where it came from.
+    fetch: Callable[[Home, RemoteFile, Path], str]
+    requests_at_once: int = 1
+    # Smaller files in place of one that is too large.
+    split: Callable[[RemoteFile], list[RemoteFile]] = lambda file: []
+    # Called once a fetched file is committed, or is known to be bad at the producer.
+    settle: Callable[[Home, RemoteFile], None] = lambda home, file: None
+    # Of files that the producer lacks, those that it has gone on without.
+    passed_over: Callable[[Home, list[RemoteFile]], list[RemoteFile]] = lambda home, files: []
 
 
 @dataclass(frozen=True)
@@ -89,3 +135,5 @@ class Source:
     download: Download | None = None
     # The names of the Options that it takes.
     options: tuple[str, ...] = ()
+    # The names of its files in the inbox, as a lower-case glob.
+    inbox_pattern: str | None = None

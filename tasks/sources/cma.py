@@ -8,21 +8,23 @@ from statistics import mode
 
 import pandas as pd
 
-from schemas.errors import RefusedError
+from schemas.errors import CyclaneError, RefusedError
 from schemas.geo import wrap_longitude
-from schemas.period import CMA_DELAY, Period
+from schemas.period import DUE_AFTER, Period
 from schemas.tables import TRACKS
 from schemas.units import utc_now
 from tasks.formats.text import read_text
 from tasks.services import http
-from tasks.sources.base import Batch, Context, Download, RemoteFile, Request, Source
+from tasks.sources.base import Batch, Context, Download, RemoteFile, Request, Source, Wanted
 from warehouse.home import Home
 from warehouse.query import connect
 
 FIRST_SEASON = 1949
 WIND_AVERAGING_MIN = 2
-# A season's file may hold fixes this far into the years on either side.
+# A season's storms may reach this far into the years on either side.
 SEASON_OVERRUN = timedelta(days=21)
+FILE_BYTES = 40_000
+LOOK_FOR_REVISION_EVERY = timedelta(days=7)
 # Headers differ in width, the name may be absent, and the Chinese number may be two numbers.
 HEADER = re.compile(
     r"66666 \d{4} (?P<count>\d+) (?P<serial>\d{4}) (?P<number>\d{4}(?:,\d{4})*) \d+ \d+ (?:(?P<name>.*) )?\d{8}"
@@ -43,16 +45,17 @@ def read(path: Path, context: Context) -> Batch:
     identities = [_identity(storm.header, season) for storm in storms]
     seen = set()
     for storm, identity in zip(storms, identities, strict=True):
-        if identity["storm_id"] in seen:
+        if identity["track_id"] in seen:
             raise RefusedError(f"Line {storm.line} repeats an earlier storm's serial number; give one season a file.")
-        seen.add(identity["storm_id"])
+        seen.add(identity["track_id"])
     rows = pd.DataFrame(
         identity | fix for storm, identity in zip(storms, identities, strict=True) for fix in storm.fixes
     )
     # An impossible longitude stays as it is, for validation to see.
     rows["longitude"] = wrap_longitude(rows["longitude"]).where(rows["longitude"] <= 360, rows["longitude"])
-    rows = rows.assign(agency="CMA", basin="WP", season=season, wind_averaging_min=WIND_AVERAGING_MIN)
-    return Batch(rows, replacing={"agency": ["CMA"], "season": [season]})
+    rows = rows.assign(storm_id=rows["track_id"], source="cma", agency="CMA", is_best_track=True)
+    rows = rows.assign(basin="WP", season=season, wind_averaging_min=WIND_AVERAGING_MIN)
+    return Batch(rows, replacing={"source": ["cma"], "season": [season]})
 
 
 def _split_storms(text: str) -> list[_Storm]:
@@ -100,7 +103,7 @@ def _season(path: Path, storms: list[_Storm]) -> int:
     times = [fix["time"] for storm in storms for fix in storm.fixes]
     named = re.search(r"(?i)CH(\d{4})BST", path.name)
     season = int(named[1]) if named else mode(time.year for time in times)
-    earliest, latest = datetime(season, 1, 1) - SEASON_OVERRUN, datetime(season + 1, 1, 1) + SEASON_OVERRUN
+    earliest, latest = datetime(season - 1, 11, 1), datetime(season + 1, 3, 1)
     if stray := next((time for time in times if not earliest <= time <= latest), None):
         raise RefusedError(f"It is the {season} season but has a fix on {stray:%Y-%m-%d}; give one season a file.")
     return season
@@ -114,7 +117,7 @@ def _identity(header: re.Match[str], season: int) -> dict:
     name, _, suffix = (header["name"] or "").partition("(-)")
     sub_centre = int(suffix or 0)
     return {
-        "storm_id": f"{season}-{int(serial):02d}" + (f"-{sub_centre}" if sub_centre else ""),
+        "track_id": f"{season}-{int(serial):02d}" + (f"-{sub_centre}" if sub_centre else ""),
         "name": _name(name),
         "agency_number": None if number == "0000" else number,
         "sub_centre": sub_centre,
@@ -128,20 +131,46 @@ def _name(written: str) -> str | None:
     return "(".join(part.capitalize() for part in written.split("("))
 
 
-def missing(home: Home, period: Period) -> list[Request]:
+def missing(home: Home, wanted: Wanted) -> list[Request]:
+    now, period = utc_now(), wanted.period
     with connect(home) as connection:
-        stored = set(connection.sql("SELECT DISTINCT season FROM tracks WHERE agency = 'CMA'").df()["season"])
-    now, last_hour = utc_now(), period.end - timedelta(hours=1)
+        stored = set(connection.sql("SELECT DISTINCT season FROM tracks WHERE source = 'cma'").df()["season"])
+        checked_at = dict(connection.execute("SELECT name, checked_at FROM fetches WHERE source = 'cma'").fetchall())
     first = max((period.start - SEASON_OVERRUN).year, FIRST_SEASON)
-    last = min((last_hour + SEASON_OVERRUN).year, now.year)
+    last = min((period.last_day + SEASON_OVERRUN).year, now.year)
     requests = []
-    for season in sorted(set(range(first, last + 1)) - stored):
-        name = f"CH{season}BST.txt"
+    for season in range(first, last + 1):
+        name, year = f"CH{season}BST.txt", Period.of_years(str(season))
         # A neighbouring season is fetched only in case one of its storms reaches into the period.
-        is_due = period.start.year <= season <= last_hour.year and datetime(season + 1, 1, 1) + CMA_DELAY < now
-        file = RemoteFile(name, f"{home.settings.cma_url.rstrip('/')}/{name}", is_due)
-        requests.append(Request(str(season), (file,)))
+        is_needed = year.overlaps(period) and (season not in stored or wanted.reload)
+        is_stale = now - checked_at.get(name, datetime.min) >= LOOK_FOR_REVISION_EVERY
+        if is_needed or (is_stale and (season not in stored or wanted.is_nightly)):
+            is_due = is_needed and year.end + DUE_AFTER["cma"] < now
+            url = f"{home.settings.cma_url.rstrip('/')}/{name}"
+            file = RemoteFile(name, url, year, is_due, FILE_BYTES, FILE_BYTES, is_optional=not is_due)
+            requests.append(Request(str(season), (file,)))
     return requests
 
 
-SOURCE = Source("cma", TRACKS, read, Download(date(FIRST_SEASON, 1, 1), missing, http.download), options=("encoding",))
+def fetch(home: Home, file: RemoteFile, target: Path) -> str:
+    """The site's firewall turns scripts away with a status of its own, or with a challenge page."""
+    try:
+        origin = http.fetch(home, file, target)
+    except http.TurnedAwayError:
+        origin = None
+    if not origin or target.read_bytes().lstrip().startswith(b"<"):
+        raise CyclaneError(
+            f"CMA's site refuses scripts; save {http.without_password(file.address)} from a browser "
+            f"into {home.folder('inbox')}, which backfill and nightly load."
+        )
+    return origin
+
+
+SOURCE = Source(
+    "cma",
+    TRACKS,
+    read,
+    Download(date(FIRST_SEASON, 1, 1), missing, fetch),
+    options=("encoding",),
+    inbox_pattern="ch[0-9][0-9][0-9][0-9]bst*.txt",
+)

@@ -1,11 +1,12 @@
 """Every source, in the order in which a backfill takes them."""
 
 from schemas.errors import CyclaneError
-from tasks.sources import cma, era5, gridsat, station, waypoints
+from tasks.sources import cma, era5, gridsat, ibtracs, station, waypoints
 from tasks.sources.base import Source
 
 SOURCES = {
-    source.name: source for source in (waypoints.SOURCE, cma.SOURCE, era5.SOURCE, gridsat.SOURCE, station.SOURCE)
+    source.name: source
+    for source in (waypoints.SOURCE, cma.SOURCE, ibtracs.SOURCE, era5.SOURCE, gridsat.SOURCE, station.SOURCE)
 }
 
 

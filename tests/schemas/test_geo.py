@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pyproj import Geod
 
 from schemas import grid
-from schemas.geo import bearing_rad, distance_km, is_in_basin, wrap_longitude
+from schemas.geo import bearing_rad, distance_km, wrap_longitude
 
 latitudes, longitudes = st.floats(-89, 89), st.floats(-180, 360)
 SPHERE = Geod(a=6371008.8, f=0)
@@ -31,12 +31,6 @@ def test_distance_and_bearing_agree_with_proj(north_a, east_a, north_b, east_b):
     assert distance_km(north_a, east_a, north_b, east_b) == pytest.approx(metres / 1000, abs=1e-3)
     if 1e3 < metres < 2e7:
         assert math.cos(bearing_rad(north_a, east_a, north_b, east_b) - math.radians(azimuth)) == pytest.approx(1)
-
-
-def test_the_bay_of_bengal_is_not_the_west_pacific():
-    assert is_in_basin("WP", 22, 121)
-    assert not is_in_basin("WP", 15, 88)
-    assert not is_in_basin("WP", -15, 150)
 
 
 def test_indices_match_a_real_file():

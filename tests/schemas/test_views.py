@@ -3,7 +3,7 @@ from datetime import date, datetime, timedelta
 import pandas as pd
 import pytest
 
-from schemas.tables import BACKFILLS, SURFACE, TILES, TRACKS
+from schemas.tables import BACKFILLS, FETCHES, SURFACE, TILES, TRACKS
 from schemas.units import utc_now
 from tests.helpers import add_waypoints, query, surface_rows
 from warehouse.commit import upsert
@@ -13,8 +13,18 @@ WHOLE = {"wind_ms": 5.0, "temperature_k": 290.0, "pressure_hpa": 1000.0}
 
 
 def add_fixes(home, *fixes):
-    shared = {"agency": "CMA", "time": T0, "season": 2020, "wind_ms": 18.0, "pressure_hpa": 996.0, "name": None}
-    upsert(home, TRACKS, pd.DataFrame([shared | fix for fix in fixes]))
+    shared = {
+        "source": "cma",
+        "is_best_track": True,
+        "basin": "WP",
+        "agency": "CMA",
+        "time": T0,
+        "season": 2020,
+        "wind_ms": 18.0,
+        "pressure_hpa": 996.0,
+        "name": None,
+    }
+    upsert(home, TRACKS, pd.DataFrame([shared | {"track_id": fix["storm_id"]} | fix for fix in fixes]))
 
 
 def test_the_sentence_is_the_papers(home):
@@ -43,16 +53,36 @@ def test_the_nearest_storm_is_found_across_the_date_line_and_only_at_6_hourly_fi
     assert "104 km" in text
 
 
-def test_fixes_show_cmas_track_alone_where_there_is_one(home):
-    place = {"latitude": 20.0, "longitude": 130.0}
+def test_fixes_show_cmas_track_then_a_best_track_then_a_provisional_one(home):
+    other = {"latitude": 20.0, "longitude": 130.0, "source": "ibtracs", "agency": "USA"}
     add_fixes(
         home,
-        place | {"storm_id": "both", "agency": "ATCF", "time": T0 - timedelta(hours=6)},
-        place | {"storm_id": "both", "agency": "CMA"},
-        place | {"storm_id": "other", "agency": "JTWC"},
+        other | {"storm_id": "a", "time": T0 - timedelta(hours=6)},
+        other | {"storm_id": "a", "source": "cma", "agency": "CMA"},
+        other | {"storm_id": "b", "agency": "CMA", "is_best_track": False},
+        other | {"storm_id": "b", "agency": "TOKYO"},
+        other | {"storm_id": "c", "is_best_track": False},
     )
-    assert query(home, "SELECT storm_id, agency FROM fixes ORDER BY 1") == [("both", "CMA"), ("other", "JTWC")]
-    assert query(home, "SELECT count(*) FROM storms") == [(2,)]
+    assert query(home, "SELECT storm_id, agency FROM fixes ORDER BY 1") == [("a", "CMA"), ("b", "TOKYO"), ("c", "USA")]
+    assert query(home, "SELECT count(*) FROM storms") == [(3,)]
+
+
+@pytest.mark.parametrize(
+    ("place", "basin"),
+    [
+        ((22, 121), "WP"),
+        ((15, 88), "NI"),
+        ((21, -157), "EP"),
+        ((15, -95), "EP"),
+        ((28.9, -89.4), "NA"),
+        ((12, -80), "NA"),
+        ((-20, 57), "SI"),
+        ((-17, -150), "SP"),
+        ((-28, -45), "SA"),
+    ],
+)
+def test_basins(home, place, basin):
+    assert query(home, "SELECT basin_of(?, ?)", *place) == [(basin,)]
 
 
 def test_conditions_prefer_the_station_by_variable_and_count_nothing_twice(home):
@@ -72,24 +102,38 @@ def test_conditions_prefer_the_station_by_variable_and_count_nothing_twice(home)
     ]
 
 
-def test_coverage_tells_complete_partial_missing_and_unpublished_apart(home):
+def test_coverage_tells_its_statuses_apart(home):
     add_waypoints(home, A=(20.0, 125.0))
-    today = utc_now().date()
-    periods = [
-        ("era5", date(2020, 1, 1), date(2020, 1, 4)),
-        ("era5", today, today),
-        ("cma", date(2019, 6, 1), date(2020, 1, 2)),
-    ]
-    upsert(home, BACKFILLS, pd.DataFrame(periods, columns=BACKFILLS.column_names))
+    today, days = utc_now().date(), [date(2020, 1, day) for day in range(1, 6)]
+    periods = [("era5", days[0], days[4]), ("era5", today, today), ("cma", date(2019, 6, 1), days[1])]
+    rows = pd.DataFrame(periods, columns=["source", "first_day", "last_day"])
+    upsert(home, BACKFILLS, rows.assign(waypoint_id="", has_all_imagery=False))
     upsert(home, SURFACE, surface_rows(30, **WHOLE))
     upsert(home, SURFACE, surface_rows(24, datetime(2020, 1, 3), wind_ms=5.0))
+    starts = pd.to_datetime([days[1], days[3], days[4]])
+    fetches = {"name": list("abc"), "start_at": starts, "end_at": starts + timedelta(days=1), "checked_at": T0}
+    upsert(home, FETCHES, pd.DataFrame(fetches).assign(source="era5", status=["loaded", "refused", "unpublished"]))
     add_fixes(home, {"storm_id": "s", "latitude": 20.0, "longitude": 125.0})
     assert query(home, "SELECT source, first_day, stored, status FROM coverage ORDER BY ALL") == [
         ("cma", date(2019, 1, 1), 0, "missing"),
-        ("cma", date(2020, 1, 1), 1, "complete"),
-        ("era5", date(2020, 1, 1), 24, "complete"),
-        ("era5", date(2020, 1, 2), 6, "partial"),
-        ("era5", date(2020, 1, 3), 0, "missing"),
-        ("era5", date(2020, 1, 4), 0, "missing"),
+        ("cma", days[0], 1, "complete"),
+        ("era5", days[0], 24, "complete"),
+        ("era5", days[1], 6, "late"),
+        ("era5", days[2], 0, "missing"),
+        ("era5", days[3], 0, "broken"),
+        ("era5", days[4], 0, "late"),
         ("era5", today, 0, "not yet published"),
     ]
+
+
+def test_imagery_is_needed_round_a_storm_and_wherever_tracks_cannot_say(home):
+    june = (
+        "SELECT min(time), max(time), count(*) FROM imagery_needed WHERE time >= '2020-06-01' AND time < '2020-07-01'"
+    )
+    add_waypoints(home, A=(20.0, 125.0))
+    assert query(home, june)[0][2] == 240
+    add_fixes(home, {"storm_id": "s", "latitude": 20.0, "longitude": 150.0, "time": datetime(2020, 6, 10, 6)})
+    assert query(home, june) == [(datetime(2020, 6, 9, 6), datetime(2020, 6, 10, 6), 9)]
+    # CMA's archive says nothing of the Bay of Bengal.
+    add_waypoints(home, B=(15.0, 88.0))
+    assert query(home, june)[0][2] == 240

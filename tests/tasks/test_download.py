@@ -1,24 +1,35 @@
+import itertools
 import json
 import logging
+import re
+import socket
+import threading
+import time
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 
 import numpy as np
 import pandas as pd
 import pytest
+import requests
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
 from flows.demo.services import KEY, Reply, cds_error, json_reply
-from schemas.errors import CyclaneError
 from schemas.period import Period
 from schemas.tables import SURFACE, TABLES
 from schemas.units import utc_now
 from schemas.waypoints import paper_waypoints_csv
-from tasks.download import plan, run_request
+from tasks.download import run_request
+from tasks.fetches import record_attempts
 from tasks.ingest import Report
+from tasks.plan import make_plan
+from tasks.sources.base import Wanted
 from tasks.sources.era5.plan import enclosing_area, group_nearby
 from tasks.sources.registry import SOURCES, downloadable
-from tests.helpers import add_waypoints, load_text, query, refusal, surface_rows
+from tasks.tile_files import load_tile
+from tests.helpers import add_waypoints, load_text, query, refusal, surface_rows, write
 from warehouse.commit import upsert
 from warehouse.home import open_home
 
@@ -31,10 +42,18 @@ def served(stand_in, home):
     return home
 
 
+def plan(home, source, period=DAY):
+    return make_plan(home, source, [Wanted(period, is_named=True)]).requests
+
+
 def fill(home, name, period=DAY):
+    """The report, with a problem for each failure."""
     total = Report()
     for request in plan(home, SOURCES[name], period):
-        total.add(run_request(home, SOURCES[name], request, "run-1"))
+        report, attempts = run_request(home, SOURCES[name], request, "run-1")
+        record_attempts(home, name, attempts)
+        total.add(report)
+        total.problems += [attempt.reason for attempt in attempts if attempt.is_failure]
     return total
 
 
@@ -103,7 +122,7 @@ def test_a_day_cut_short_at_the_edge_is_finished_next_time(served, stand_in):
 
 def test_days_not_yet_published_are_no_fault(served, stand_in):
     today = utc_now().date()
-    stand_in.era5_edge -= timedelta(days=2)
+    stand_in.era5_edge = utc_now() - timedelta(days=8)
     stand_in.fault = lambda method, path: Reply(404) if "gridsat" in path else None
     for name in ("era5", "gridsat", "cma"):
         report = fill(served, name, Period.of_days(today - timedelta(days=6), today + timedelta(days=400)))
@@ -119,6 +138,28 @@ def test_old_preliminary_hours_and_hours_without_every_variable_are_asked_for(se
     assert json.loads(request.files[0].address)["day"] == ["02", "03"]
 
 
+def test_preliminary_hours_are_replaced_once_their_month_is_final(served, clock):
+    flags = "SELECT DISTINCT is_preliminary FROM surface"
+    clock(datetime(2021, 8, 1))
+    fill(served, "era5")
+    clock(datetime(2021, 10, 1))
+    assert (query(served, flags), plan(served, SOURCES["era5"])) == ([(True,)], [])
+    upsert(served, SURFACE, surface_rows(1, DAY.start, wind_ms=77.0, is_preliminary=True))
+    clock(datetime(2021, 10, 7))
+    assert fill(served, "era5").changes.updated == 24
+    assert query(served, flags) == [(False,)] and query(served, "FROM surface WHERE wind_ms = 77") == []
+
+
+def test_a_day_of_nan_inside_a_delivery_does_not_count(served, stand_in):
+    real = stand_in.season.surface
+    stand_in.season.surface = lambda time, *place: {
+        name: values * (np.nan if time.day == 24 else 1) for name, values in real(time, *place).items()
+    }
+    period = Period.of_days(date(2021, 7, 23), date(2021, 7, 25))
+    assert fill(served, "era5", period).rows == 48
+    assert [request.files[0].period.first_day.day for request in plan(served, SOURCES["era5"], period)] == [24]
+
+
 @pytest.mark.parametrize(
     ("reply", "cause"),
     [
@@ -130,25 +171,91 @@ def test_old_preliminary_hours_and_hours_without_every_variable_are_asked_for(se
 )
 def test_cds_errors_are_bounded_explained_and_never_show_the_key(served, stand_in, caplog, reply, cause):
     stand_in.fault = lambda method, path: reply if method == "POST" or reply.status == 503 else None
-    with caplog.at_level(logging.DEBUG), pytest.raises(CyclaneError, match=cause) as raised:
-        fill(served, "era5")
-    assert KEY not in str(raised.value) + caplog.text
-    assert len(stand_in.calls) <= 12
-
-
-def test_a_job_that_never_ends_meets_its_deadline(served, stand_in, monkeypatch):
-    monkeypatch.setenv("CYCLANE_CDS_DEADLINE_H", "0.0001")
-    stand_in.fault = lambda method, path: json_reply({"status": "accepted"}) if "/jobs/" in path else None
-    with pytest.raises(CyclaneError, match="was not done"):
-        fill(open_home(), "era5")
+    with caplog.at_level(logging.DEBUG):
+        problem = refusal(fill(served, "era5"))
+    assert cause in problem and KEY not in problem + caplog.text
+    # A lasting error is not tried again.
+    assert len(stand_in.calls) == (5 if reply.status == 503 else 3)
 
 
 @pytest.mark.parametrize(("key", "cause"), [("123:abc", "UID:KEY"), ("", "needs a CDS key"), ('"abc"', "quotes")])
 def test_an_unusable_key_is_refused_before_any_call(served, stand_in, monkeypatch, key, cause):
     monkeypatch.setenv("CDSAPI_KEY", key)
-    with pytest.raises(CyclaneError, match=cause):
-        fill(served, "era5")
+    assert cause in refusal(fill(served, "era5"))
     assert stand_in.calls == []
+
+
+def test_a_job_that_outlasts_the_run_is_picked_up_even_when_more_days_are_wanted(served, stand_in, monkeypatch):
+    monkeypatch.setenv("CYCLANE_CDS_DEADLINE_H", "0.00001")
+    assert "still queued or running" in refusal(fill(open_home(), "era5"))
+    assert fill(served, "era5", Period.of_days(date(2021, 7, 22), date(2021, 7, 24))).rows == 72
+    assert [job.inputs["day"] for job in stand_in.jobs.values()] == [["23"], ["22", "24"]]
+
+
+def test_a_tls_error_on_a_poll_keeps_the_job(served, stand_in, monkeypatch):
+    send, polls = requests.Session.send, itertools.count(1)
+
+    def flaky(session, request, **options):
+        if "/jobs/" in request.url and next(polls) == 2:
+            raise requests.exceptions.SSLError("UNEXPECTED_EOF")
+        return send(session, request, **options)
+
+    monkeypatch.setattr(requests.Session, "send", flaky)
+    assert fill(served, "era5").rows == 24 and len(stand_in.jobs) == 1
+
+
+def test_a_request_that_is_too_large_is_split(served, stand_in):
+    stand_in.cost_limit = 24 * 4 * 6 * 2
+    assert fill(served, "era5", Period.of_days(date(2021, 7, 1), date(2021, 7, 7))).rows == 168
+    assert sorted(day for job in stand_in.jobs.values() for day in job.inputs["day"]) == [f"0{n}" for n in range(1, 8)]
+
+
+def test_a_year_stays_under_the_netcdf_limit(served):
+    asked = [json.loads(request.files[0].address) for request in plan(served, SOURCES["era5"], Period.of_years("2020"))]
+    assert sum(len(each["day"]) for each in asked) == 366
+    assert max(len(each["day"]) * len(each["time"]) * len(each["variable"]) for each in asked) <= 20_166
+
+
+@pytest.mark.parametrize(
+    ("status", "text", "loads"),
+    [("rejected", "Number queued requests for this dataset is temporarily limited.", True), ("failed", "MARS", False)],
+)
+def test_a_full_queue_passes_and_a_failed_job_does_not(served, stand_in, status, text, loads):
+    def first_job_ends_badly(method, path):
+        if "/jobs/" in path and next(iter(stand_in.jobs)) in path:
+            ending = json_reply({"status": status, "links": [{"rel": "self", "href": stand_in.url + path}]})
+            return json_reply({"title": "The job", "traceback": text}, 400) if path.endswith("results") else ending
+        return None
+
+    stand_in.fault = first_job_ends_badly
+    assert bool(fill(served, "era5").rows) == loads
+    fill(served, "era5")
+    assert query(served, "SELECT count(*) FROM surface") == [(24,)] and len(stand_in.jobs) == 2
+
+
+def test_a_job_that_cds_has_forgotten_is_submitted_again(served, stand_in, monkeypatch):
+    monkeypatch.setenv("CYCLANE_CDS_DEADLINE_H", "0.00001")
+    fill(open_home(), "era5")
+    stand_in.jobs.clear()
+    assert fill(served, "era5").rows == 24
+
+
+@pytest.mark.parametrize("name", ["era5", "cma"])
+def test_retry_after_is_honoured(served, stand_in, monkeypatch, name):
+    replies, pauses = [Reply(429, b"", {"Retry-After": "17"})], []
+    stand_in.fault = lambda method, path: replies.pop() if replies and "messages" not in path else None
+    monkeypatch.setattr("tasks.services.retry.pause", pauses.append)
+    assert fill(served, name).rows and pauses == [17]
+
+
+def test_a_result_damaged_on_the_way_is_downloaded_again_not_paid_for_again(served, stand_in):
+    spoilt = [True]
+    stand_in.tamper = lambda path, reply: (
+        Reply(200, bytes(len(reply.body))) if path.endswith(".nc") and spoilt and spoilt.pop() else reply
+    )
+    assert fill(served, "era5").rows == 24 and len(stand_in.jobs) == 1
+    ((kept,),) = query(served, "SELECT kept_file FROM quarantine")
+    assert set((served.path / kept).read_bytes()) == {0}
 
 
 def test_passing_errors_and_cut_replies_are_tried_again(served, stand_in):
@@ -157,20 +264,57 @@ def test_passing_errors_and_cut_replies_are_tried_again(served, stand_in):
     assert fill(served, "cma").rows == 114
 
 
-def test_a_firewalls_page_is_kept_in_quarantine_and_the_gap_stays(served, stand_in):
-    stand_in.fault = lambda method, path: Reply(200, b"<html>challenge</html>")
-    assert "web page" in refusal(fill(served, "cma"))
-    ((kept,),) = query(served, "SELECT kept_file FROM quarantine")
-    assert (served.path / kept).read_bytes() == b"<html>challenge</html>"
-    assert len(plan(served, SOURCES["cma"], DAY)) == 1
+@pytest.mark.parametrize(("name", "variable"), [("cma", "CYCLANE_CMA_URL"), ("era5", "CDSAPI_URL")])
+def test_a_reply_that_only_trickles_meets_a_deadline(served, monkeypatch, name, variable):
+    def trickle():
+        with suppress(OSError), listener.accept()[0] as client:
+            client.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n")
+            for _ in range(1000):
+                client.sendall(b" ")
+                time.sleep(0.02)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=trickle, daemon=True).start()
+        monkeypatch.setenv(variable, f"http://127.0.0.1:{listener.getsockname()[1]}")
+        for setting, value in (("HTTP_TIMEOUT_S", "0.3"), ("DOWNLOAD_DEADLINE_S", "0.3"), ("HTTP_ATTEMPTS", "1")):
+            monkeypatch.setenv(f"CYCLANE_{setting}", value)
+        assert re.search("Timeout|in time", refusal(fill(open_home(), name)))
 
 
-def test_one_absent_image_leaves_the_rest_of_its_day(served, stand_in):
-    stand_in.fault = lambda method, path: Reply(404) if ".23.09." in path else None
-    report = fill(served, "gridsat")
-    assert (report.files, len(report.problems)) == (7, 1)
-    (request,) = plan(served, SOURCES["gridsat"], DAY)
-    assert [file.name for file in request.files] == ["GRIDSAT-B1.2021.07.23.09.v02r01.nc"]
+@pytest.mark.parametrize("reply", [Reply(468, b"<html>"), Reply(200, b"\n<!DOCTYPE html><p>challenge")])
+def test_cmas_firewall_is_a_refusal_that_names_the_inbox(served, stand_in, reply):
+    stand_in.fault = lambda method, path: reply
+    assert str(served.path / "inbox") in refusal(fill(served, "cma"))
+    assert len(stand_in.calls) == 1
+
+
+@pytest.mark.parametrize("chunks", [(1, 2000, 5143), (1, 500, 1286)])
+def test_only_the_infrared_variable_is_transferred(served, stand_in, tmp_path, chunks):
+    random, path, sent = np.random.default_rng(0), tmp_path / "whole.nc", []
+    packed = np.tile(random.integers(0, 9000, (2000, 139), np.int16), 37)
+    with xr.open_dataset(write(served, stand_in.image(DAY.start)), mask_and_scale=False) as simulated:
+        whole = simulated.load().drop_encoding()
+    whole["irwin_cdr"][0] = packed
+    whole["irwvp"] = ("y", "x"), random.integers(0, 9000, (2000, 2000), np.int16)
+    whole[["irwvp", "irwin_cdr"]].to_netcdf(path, encoding={"irwin_cdr": {"zlib": True, "chunksizes": chunks}})
+    stand_in.image = lambda time: path.read_bytes()
+    stand_in.tamper = lambda path, reply: sent.append(len(reply.body)) or reply
+    assert fill(served, "gridsat", Period(DAY.start, DAY.start + timedelta(hours=3))).rows == 1
+    assert sum(sent) < path.stat().st_size - 7_500_000
+    assert load_tile(served, "A", DAY.start)[128, 128] == pytest.approx(200 + packed[1301, 4373] / 100)
+    assert not list((served.path / "scratch").rglob("*.nc"))
+
+
+def test_the_second_mirror_serves_what_the_first_cannot_even_without_ranges(served, stand_in, monkeypatch):
+    monkeypatch.setenv("CYCLANE_GRIDSAT_URL", f"{stand_in.url}/first {stand_in.url}/second")
+    first = {"00": Reply(404), "03": Reply(500)}
+    stand_in.fault = lambda method, path: (
+        first[path[-12:-10]]
+        if "first" in path
+        else Reply(200, stand_in.image(DAY.start.replace(hour=int(path[-12:-10]))))
+    )
+    assert fill(open_home(), "gridsat", Period(DAY.start, DAY.start + timedelta(hours=6))).rows == 2
+    assert query(served, "SELECT bool_and(origin LIKE '%/second/%') FROM loads") == [(True,)]
 
 
 def test_a_password_in_a_url_is_not_stored(served, stand_in, monkeypatch):

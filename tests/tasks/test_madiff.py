@@ -148,7 +148,14 @@ def test_windows_hold_the_right_hours_and_one_source(home):
 
 
 def test_the_physics_track_crosses_the_date_line_the_short_way_and_ends_with_the_storm(home):
-    fixes = {"storm_id": "s", "agency": "CMA", "time": [AT, AT + timedelta(hours=6)], "latitude": 0.0}
+    fixes = {
+        "storm_id": "s",
+        "source": "cma",
+        "track_id": "s",
+        "agency": "CMA",
+        "time": [AT, AT + timedelta(hours=6)],
+        "latitude": 0.0,
+    }
     upsert(home, TRACKS, pd.DataFrame(fixes | {"longitude": [179.5, -179.5], "wind_ms": [20.0, 26.0]}))
     with connect(home) as connection:
         (ahead,) = storm_ahead(

@@ -86,3 +86,12 @@ def test_loading_again_changes_no_table_even_with_strays_or_a_refusal(home):
         assert load_text(home, "station", text, waypoint="A").set_aside == 1
         assert refusal(load_text(home, "station", "nonsense", waypoint="A"))
         assert (versions(home) == before) == (attempt == 1)
+
+
+def test_data_docs_show_what_failed_and_can_load_or_run_nothing(home):
+    add_waypoints(home, A=(20, 125))
+    load_text(home, "station", "time,wind_ms\n2020-01-01 00:00,512\n", "<b>.csv", waypoint="A")
+    ((path,),) = query(home, "SELECT data_docs FROM quarantine")
+    page = (home.path / path).read_text()
+    assert "wind_ms" in page and "512" in page and "&lt;b&gt;.csv" in page
+    assert "default-src 'none'" in page and "<script" not in page and "http" not in page.replace("http-equiv", "")

@@ -8,11 +8,14 @@ from deltalake import write_deltalake
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from schemas.errors import CyclaneError
 from schemas.tables import MODELS, SURFACE, WIND_FORECASTS
+from schemas.units import utc_now
 from tests.helpers import ROOT, query, surface_rows, versions
 from warehouse import commit
 from warehouse.commit import Changes, upsert
 from warehouse.home import create_home
+from warehouse.query import connect
 from warehouse.upkeep import tidy
 
 VALUES = "SELECT wind_ms, pressure_hpa, is_preliminary FROM surface ORDER BY time"
@@ -134,3 +137,14 @@ def test_upkeep_compacts_and_keeps_what_a_current_model_learnt_from(home):
     assert len(list(folder.glob("*.parquet"))) == 3
     assert len(pd.read_parquet(DeltaTable(folder, version=2).file_uris())) == 2
     assert query(home, "SELECT count(*) FROM surface") == [(34,)]
+
+
+def test_as_of_shows_the_table_before_a_revision_until_it_is_vacuumed(home):
+    upsert(home, SURFACE, surface_rows(1, wind_ms=5.0))
+    before = utc_now()
+    upsert(home, SURFACE, surface_rows(1, wind_ms=6.0))
+    for time, winds in ((datetime(2000, 1, 1), []), (before, [(5.0,)]), (utc_now(), [(6.0,)])):
+        assert connect(home, time).execute("SELECT wind_ms FROM conditions").fetchall() == winds
+    tidy(home, retention=timedelta(0))
+    with pytest.raises(CyclaneError, match="kept 30 days"):
+        connect(home, before)

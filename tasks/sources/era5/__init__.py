@@ -3,9 +3,14 @@
 from datetime import date
 
 from schemas.tables import SURFACE
-from tasks.services import cds
+from tasks.services import cds, cds_jobs
 from tasks.sources.base import Download, Source
-from tasks.sources.era5.plan import missing
+from tasks.sources.era5.plan import missing, split
 from tasks.sources.era5.read import read
 
-SOURCE = Source("era5", SURFACE, read, Download(date(1940, 1, 1), missing, cds.retrieve))
+# CDS rejects a user's jobs beyond a few, and a backfill and the nightly run may each have this many.
+JOBS_AT_ONCE = 2
+
+SOURCE = Source(
+    "era5", SURFACE, read, Download(date(1940, 1, 1), missing, cds.fetch, JOBS_AT_ONCE, split, cds_jobs.finish)
+)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from schemas.errors import RefusedError
-from schemas.period import ERA5_FINAL_DELAY
+from schemas.period import ERA5_SURELY_FINAL
 from schemas.units import PA_PER_HPA, utc_now
 from tasks.formats.netcdf import ENGINES, magic_bytes
 from tasks.sources.base import Batch, Context
@@ -63,7 +63,7 @@ def _is_monthly(extract: Extract) -> bool:
 def _best_values(samples: pd.DataFrame) -> pd.DataFrame:
     """One row per waypoint and hour, with final values before preliminary ones."""
     names = [name for name in COMPONENTS if name in samples]
-    is_recent = samples["time"] > utc_now() - ERA5_FINAL_DELAY
+    is_recent = samples["time"] > utc_now() - ERA5_SURELY_FINAL
     is_final = np.where(samples["expver"].isna(), ~is_recent, samples["expver"] == FINAL_VERSION)
     hours = samples.set_index(["waypoint_id", "time"])[names]
     final = hours[is_final].groupby(level=[0, 1]).first()

@@ -1,7 +1,6 @@
-"""GridSat-B1 infrared images, cropped to a tile round each waypoint."""
+"""A GridSat-B1 file as a tile round each waypoint, and the scene that holds their pixels."""
 
-from datetime import date, datetime
-from itertools import groupby
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +9,8 @@ import xarray as xr
 
 from schemas import grid
 from schemas.errors import RefusedError
-from schemas.period import GRIDSAT_DELAY, Period
-from schemas.tables import TILES
-from schemas.units import utc_now
 from tasks.formats.netcdf import open_netcdf
-from tasks.services import http
-from tasks.sources.base import Batch, Context, Download, RemoteFile, Request, Source
-from warehouse.home import Home
-from warehouse.query import connect
+from tasks.sources.base import Batch, Context
 from warehouse.scenes import Corner, cut_scene, cut_tile
 
 VARIABLE = "irwin_cdr"
@@ -106,25 +99,3 @@ def _tile_row(waypoint_id: str, corner: Corner, image: np.ndarray) -> dict:
         "south_row": corner[0],
         "west_column": corner[1],
     }
-
-
-def missing(home: Home, period: Period) -> list[Request]:
-    with connect(home) as connection:
-        complete = connection.execute(
-            "SELECT time FROM tiles WHERE source = 'gridsat' AND time >= ? AND time < ? "
-            "GROUP BY time HAVING count(*) = (SELECT count(*) FROM waypoints)",
-            [period.start, period.end],
-        ).df()["time"]
-    times = pd.date_range(period.start, min(period.end, utc_now()), freq="3h", inclusive="left").difference(complete)
-    return [
-        Request(str(day), tuple(_remote_file(home.settings.gridsat_url, time) for time in day_times))
-        for day, day_times in groupby(times, key=lambda time: time.date())
-    ]
-
-
-def _remote_file(base_url: str, time: datetime) -> RemoteFile:
-    name = f"GRIDSAT-B1.{time:%Y.%m.%d.%H}.v02r01.nc"
-    return RemoteFile(name, f"{base_url.rstrip('/')}/{time.year}/{name}", is_due=time + GRIDSAT_DELAY < utc_now())
-
-
-SOURCE = Source("gridsat", TILES, read, Download(date(1980, 1, 1), missing, http.download))

@@ -1,0 +1,130 @@
+"""Filling one source's gaps. Backfill, nightly, resume and repair are all this."""
+
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
+from dataclasses import dataclass, field, replace
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+from prefect.runtime import flow_run
+
+from flows.artifacts import ProgressArtifact
+from tasks.download import RequestQueue, run_request
+from tasks.fetches import Attempt, earlier_attempts, record_attempts
+from tasks.inbox import load_inbox
+from tasks.ingest import Report
+from tasks.plan import Plan, make_plan
+from tasks.progress import log, progress_bar
+from tasks.services.retry import stopping
+from tasks.sources.base import RemoteFile, Request, Source, Wanted
+from tasks.status import Section
+from warehouse.home import Home
+
+LATE = "Late at the producer"
+MAX_REASONS = 5
+
+
+@dataclass
+class Filled:
+    source: str
+    report: Report = field(default_factory=Report)
+    attempts: list[Attempt] = field(default_factory=list)
+    # Requests left for a later night, to keep within its allowance.
+    deferred: int = 0
+
+    @property
+    def verdict(self) -> str:
+        if not self.report.problems:
+            return "catching up" if self.deferred else "complete"
+        return "late" if all(problem.startswith(LATE) for problem in self.report.problems) else "broken"
+
+
+@task(name="download", task_run_name="{source.name} {request.label}", cache_policy=NO_CACHE)
+def download(home: Home, source: Source, request: Request) -> tuple[Report, list[Attempt]]:
+    report, attempts = run_request(home, source, request, flow_run.get_id())
+    # An unpublished file is recorded once the whole source has shown whether it is absent.
+    record_attempts(home, source.name, [attempt for attempt in attempts if attempt.status != "unpublished"])
+    return report, attempts
+
+
+def from_inbox(home: Home, source: Source) -> Filled:
+    return Filled(source.name, load_inbox(home, source, flow_run.get_id()))
+
+
+def fill(home: Home, plan: Plan, wants: list[Wanted], filled: Filled) -> None:
+    """Carries out the plan, and adds to `filled` what came of it."""
+    source = plan.source
+    assert source.download
+    for report, attempts in _run_requests(home, plan):
+        filled.report.add(report)
+        filled.attempts += attempts
+    lacking = [attempt for attempt in filled.attempts if attempt.status == "unpublished"]
+    absent = set(source.download.passed_over(home, [attempt.file for attempt in lacking]))
+    record_attempts(home, source.name, [replace(a, status="absent") if a.file in absent else a for a in lacking])
+    filled.report.problems += _problems(home, plan, wants, filled)
+    log.info("%s: %s.", source.name, filled.report)
+    if absent:
+        log.info("%s: the producer never made %d of the files; they are recorded as absent.", source.name, len(absent))
+    optional = [each.reason for each in filled.attempts if each.is_failure and each.file.is_optional]
+    for sentence in [*filled.report.problems, *optional[:1]]:
+        log.warning("%s: %s", source.name, sentence)
+
+
+def _run_requests(home: Home, plan: Plan) -> Iterator[tuple[Report, list[Attempt]]]:
+    """A few at once, until none is left that is worth making."""
+    if not plan.requests:
+        return
+    queue, running = RequestQueue(home, plan), set[Future]()
+    artifact = ProgressArtifact(plan.source.name, len(plan.requests))
+    stopping.clear()
+    with (
+        ThreadPoolExecutor(queue.at_once) as pool,
+        progress_bar(f"Loading {plan.source.name}", len(plan.requests)) as advance,
+    ):
+        try:
+            while running or queue.waiting:
+                while queue.waiting and len(running) < queue.at_once:
+                    running.add(pool.submit(copy_context().run, download, home, plan.source, queue.waiting.pop(0)))
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                for report, attempts in (future.result() for future in done):
+                    queue.learn_from(attempts)
+                    advance(1)
+                    artifact.show(len(queue.waiting) + len(running))
+                    yield report, attempts
+        except BaseException:
+            stopping.set()
+            raise
+
+
+def _problems(home: Home, plan: Plan, wants: list[Wanted], filled: Filled) -> list[str]:
+    """Judged from the stored data, because a file can load and still leave hours out."""
+    left = make_plan(home, plan.source, [replace(wanted, reload=False) for wanted in wants])
+    earlier = earlier_attempts(home, plan.source.name)
+    gaps = [file for file in left.files if file.is_due]
+    if filled.deferred:
+        gaps = [file for file in gaps if any(file.period.overlaps(asked.period) for asked in plan.files)]
+    quarantined = [file for file in left.resting if earlier["status"][file.name] == "refused" and not file.is_optional]
+    reasons = [each.reason for each in filled.attempts if each.is_failure and not each.file.is_optional]
+    reasons += [earlier["reason"][file.name] for file in quarantined]
+    problems = [str(reason) for reason in dict.fromkeys(reasons)][:MAX_REASONS]
+    if gaps:
+        problems.append(f"{'Still missing' if reasons else LATE}: {_listed(gaps)}.")
+    return problems
+
+
+def _listed(files: list[RemoteFile]) -> str:
+    more = f" and {len(files) - 3:,} more" if len(files) > 3 else ""
+    return ", ".join(file.name for file in files[:3]) + more
+
+
+def summary_table(title: str, results: list[Filled]) -> Section:
+    rows = [
+        (each.source, each.verdict, each.report.files, str(each.report.changes), each.report.set_aside)
+        for each in results
+    ]
+    return Section(title, ["source", "state", "files loaded", "rows", "set aside"], rows)
+
+
+def problems_of(results: list[Filled]) -> list[str]:
+    return [f"{each.source}: {problem}" for each in results for problem in each.report.problems]

@@ -1,0 +1,131 @@
+"""The nightly flow: keep every period complete, retrain if there is cause, and forecast."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from prefect import flow
+from prefect.runtime import flow_run
+
+from flows import artifacts
+from flows.fill import Filled, fill, from_inbox, problems_of, summary_table
+from flows.liveness import run_home
+from flows.modelling import Modelled, forecast, train_evaluate_forecast
+from flows.notify import notify
+from schemas.errors import CyclaneError, NotEnoughDataError
+from schemas.period import Period
+from schemas.units import utc_now
+from tasks.inbox import unclaimed
+from tasks.periods import keep_complete, kept_wants, nightly_period
+from tasks.plan import BYTES_PER_GB, lacks_disk, make_plan, newest_within
+from tasks.progress import log
+from tasks.registry import current_models
+from tasks.sources.base import Source, Wanted
+from tasks.sources.registry import downloadable
+from tasks.status import Section
+from warehouse.home import Home, require_kind
+from warehouse.query import connect
+from warehouse.upkeep import tidy
+
+# A model is trained again once the warehouse has this share more samples than it had then, and this many.
+RETRAIN_GROWTH = 0.1
+RETRAIN_SAMPLES = 200
+LATE_START = timedelta(hours=6)
+HEAT_MAP_SPAN = timedelta(days=366)
+
+
+@dataclass
+class Night:
+    results: list[Filled] = field(default_factory=list)
+    modelled: Modelled = field(default_factory=Modelled)
+    # What was skipped or put off, which is no fault.
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def summary(self) -> Section:
+        return summary_table(f"Night of {utc_now().date()}", self.results)
+
+
+@flow(name="nightly", flow_run_name=lambda: f"nightly {utc_now().date()}")
+def nightly() -> Night:
+    """Fills every gap in the kept periods, trains again if there is enough new data, and forecasts."""
+    night, lateness = Night(), _late_start()
+    with run_home() as home:
+        require_kind(home, home.settings.services_are_simulated)
+        try:
+            _work(home, night)
+        except Exception as error:
+            notify(
+                home, "Cyclane's nightly run failed", "\n".join([*night.problems, f"{type(error).__name__}: {error}"])
+            )
+            raise
+        if night.problems:
+            notify(home, "Cyclane's nightly run needs attention", "\n".join(night.problems + lateness))
+            raise CyclaneError(f"The night left work undone; `cyclane status` shows the gaps. {night.problems[0]}")
+        if lateness:
+            notify(home, "Cyclane's nightly run was late", lateness[0])
+    return night
+
+
+def _late_start() -> list[str]:
+    late = datetime.now(UTC) - flow_run.get_scheduled_start_time()
+    return [f"It started {late / timedelta(hours=1):.0f} h after its time."] if late > LATE_START else []
+
+
+def _work(home: Home, night: Night) -> None:
+    recent = nightly_period(home)
+    keep_complete(home, downloadable(), Wanted(recent))
+    night.results = [_keep(home, source) for source in downloadable()]
+    night.problems += problems_of(night.results)
+    night.notes += [
+        f"{each.source}: {each.deferred} requests wait for a later night." for each in night.results if each.deferred
+    ]
+    night.notes += [f"inbox/{name} is not named as a CMA or IBTrACS file, so it was left." for name in unclaimed(home)]
+    tidy(home)
+    try:
+        _model(home, night)
+    except NotEnoughDataError as error:
+        night.notes.append(f"Forecasting is skipped. {error}")
+    except CyclaneError as error:
+        night.problems.append(str(error))
+    for note in night.notes:
+        log.info("%s", note)
+    artifacts.publish("summary", night.summary, notes=night.problems + night.notes)
+    artifacts.publish_coverage(home, Period(max(recent.start, recent.end - HEAT_MAP_SPAN), recent.end))
+    artifacts.publish_validation_failures(home)
+
+
+def _keep(home: Home, source: Source) -> Filled:
+    """Whatever goes wrong with one source, the others still get their turn."""
+    filled = Filled(source.name)
+    try:
+        filled, wants = from_inbox(home, source), kept_wants(home, source)
+        whole = make_plan(home, source, wants)
+        plan = newest_within(whole, home.settings.nightly_allowance_gb * BYTES_PER_GB)
+        filled.deferred = len(whole.requests) - len(plan.requests)
+        if obstacle := lacks_disk(home, [plan]):
+            raise CyclaneError(obstacle)
+        fill(home, plan, wants, filled)
+    except Exception as error:
+        filled.report.problems.append(
+            str(error) if isinstance(error, CyclaneError) else f"{type(error).__name__}: {error}"
+        )
+        log.warning("%s: %s", source.name, filled.report.problems[-1], exc_info=not isinstance(error, CyclaneError))
+    return filled
+
+
+def _model(home: Home, night: Night) -> None:
+    models = current_models(home)
+    # Imported here so that a home with no model never waits for torch.
+    from tasks.madiff.samples import trainable_issues
+
+    for model in models.itertuples():
+        with connect(home) as connection:
+            gained = len(trainable_issues(connection, model.target_source)) - model.stored_samples
+        if gained < max(RETRAIN_SAMPLES, RETRAIN_GROWTH * model.stored_samples):
+            night.notes.append(f"Training is skipped: {model.model_id} lacks only {max(gained, 0):,} samples.")
+        elif night.problems or any(each.deferred for each in night.results):
+            night.notes.append("Training waits until the data is complete.")
+        else:
+            night.modelled = train_evaluate_forecast(None, model.preset, model.target_source)
+    night.modelled.forecasts = night.modelled.forecasts or forecast()

@@ -1,0 +1,115 @@
+"""`cyclane serve`: Prefect's server and UI, the deployments, and the runner that starts their runs."""
+
+import asyncio
+import ipaddress
+import os
+import signal
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from filelock import Timeout
+
+from flows.engine import SERVE_LOCK, address_file, configure, require_server
+from flows.server import Server, running_server
+from schemas.errors import CyclaneError
+from tasks.progress import log
+from warehouse.home import Home
+
+POLL_S = 3
+SWEEP_S = 5
+
+
+def serve(home: Home, host: str, port: int, on_ready: Callable[[str], None]) -> None:
+    """Runs until it is interrupted. `on_ready` is given the UI's address."""
+    _require_safe_address(host)
+    configure(home)
+    _leave_working_folder(home)
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        try:
+            # Another command may be holding it for an instant, to see whether we are here.
+            stack.enter_context(home.lock(SERVE_LOCK).acquire(timeout=1))
+        except Timeout:
+            raise CyclaneError(f"`cyclane serve` is already running for {home.path}; stop that one first.") from None
+        address_file(home).unlink(missing_ok=True)
+        server = None
+        if api_url := os.environ.get("PREFECT_API_URL"):
+            require_server(api_url)
+        else:
+            with home.lock("prefect-start"):
+                server = stack.enter_context(running_server(home.folder("prefect"), host, port, has_ui=True))
+                server.wait_until_ready()
+            api_url = os.environ["PREFECT_API_URL"] = server.api_url
+        address_file(home).write_text(api_url)
+        asyncio.run(_run_deployments(home, server, lambda: on_ready(api_url.rstrip("/").removesuffix("/api"))))
+
+
+def _require_safe_address(host: str) -> None:
+    try:
+        is_loopback = host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        is_loopback = False
+    if not is_loopback and not os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
+        raise CyclaneError(
+            f"Anyone who can reach {host} could run code here; "
+            "set PREFECT_SERVER_API_AUTH_STRING to user:password, or leave out --host."
+        )
+
+
+def _leave_working_folder(home: Home) -> None:
+    """A run's process imports from its working folder first, where a user's `tasks.py` would shadow ours."""
+    for name in ("CYCLANE_IMAGE_ENCODER", "CYCLANE_TEXT_ENCODER", "CDSAPI_RC", "PREFECT_HOME"):
+        if os.environ.get(name) and Path(os.environ[name]).exists():
+            os.environ[name] = str(Path(os.environ[name]).resolve())
+    os.environ["CYCLANE_HOME"] = str(home.path)
+    os.chdir(home.folder("prefect"))
+
+
+async def _add_deployments(home: Home, runner: Any) -> list[UUID]:
+    from prefect.schedules import Cron
+    from prefect.types.entrypoint import EntrypointType
+
+    from flows.backfill import backfill
+    from flows.modelling import evaluate, forecast, train
+    from flows.nightly import nightly
+
+    try:
+        schedule = Cron(home.settings.nightly_cron, timezone="UTC", slug="nightly")
+    except ValueError:
+        raise CyclaneError(f"{home.settings.nightly_cron!r} is not a cron schedule; correct nightly_cron.") from None
+    flows: list[Any] = [nightly, backfill, train, evaluate, forecast]
+    # Each has one slot of its own, so that no number of backfills can keep the nightly run waiting.
+    return [
+        await runner.aadd_deployment(
+            await flow.ato_deployment(
+                flow.name,
+                schedule=schedule if flow is nightly else None,
+                concurrency_limit=1,
+                entrypoint_type=EntrypointType.MODULE_PATH,
+            )
+        )
+        for flow in flows
+    ]
+
+
+async def _run_deployments(home: Home, server: Server | None, on_ready: Callable[[], None]) -> None:
+    from prefect.runner import Runner
+
+    from flows.liveness import Janitor
+
+    # Prefect's default pauses the schedules on the way out, and they would stay paused.
+    runner = Runner("cyclane", query_seconds=POLL_S, prefetch_seconds=0, limit=None, pause_on_shutdown=False)
+    janitor = Janitor(home, await _add_deployments(home, runner))
+    running = asyncio.create_task(runner.start())
+    on_ready()
+    while not (await asyncio.wait([running], timeout=SWEEP_S))[0]:
+        if server and server.process.poll() is not None:
+            signal.raise_signal(signal.SIGTERM)
+            raise CyclaneError(f"Prefect's server has stopped; {server.log_path} says why.")
+        try:
+            await asyncio.to_thread(janitor.sweep)
+        except Exception as error:
+            log.warning("Dead runs could not be looked for (%s); trying again.", type(error).__name__)
+    running.result()

@@ -1,0 +1,32 @@
+"""Great Expectations' Data Docs page for a refused batch, as one file that works offline."""
+
+import html
+import re
+from typing import Any
+
+from warehouse.home import Home
+
+# The page asks seven outside hosts for scripts, styles and images, and quotes values from the file.
+HEAD = """<!DOCTYPE html><meta charset="utf-8"><title>{name} is refused</title>
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>
+body {{ font: 15px system-ui, sans-serif; max-width: 60em; margin: 2em auto; padding: 0 1em }}
+table {{ border-collapse: collapse; margin-bottom: 1em }}
+td, th {{ border: 1px solid #ccc; padding: .3em .6em; text-align: left }}
+.badge {{ background: #eee; padding: 0 .3em }} .alert-danger {{ display: block; color: #a00; margin-top: .3em }}
+</style><h1>{name} is refused</h1>
+"""
+
+
+def write_data_docs(home: Home, load_id: str, file_name: str, suite_result: Any) -> str:
+    """Returns the page's path within the home."""
+    from great_expectations.render.renderer import ValidationResultsColumnSectionRenderer
+    from great_expectations.render.view import DefaultJinjaSectionView
+
+    failures = [result for result in suite_result.results if not result.success]
+    section = ValidationResultsColumnSectionRenderer().render(failures)
+    body = DefaultJinjaSectionView().render({"section": section.to_json_dict(), "section_loop": {"index": 1}})
+    page = home.folder("data-docs") / f"{load_id}.html"
+    body = re.sub(r"(?is)<script.*?</script>", "", body)
+    page.write_text(HEAD.format(name=html.escape(file_name)) + body, encoding="utf-8")
+    return page.relative_to(home.path).as_posix()

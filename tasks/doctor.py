@@ -1,0 +1,76 @@
+"""Checks that everything an unattended run needs is in order."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from schemas.errors import CyclaneError
+from tasks.plan import size
+from tasks.services import cds, http
+from tasks.sources.gridsat.remote import mirror_urls
+from warehouse.home import Home
+
+MIN_FREE_BYTES = 2e9
+KNOWN_IMAGE = "2018/GRIDSAT-B1.2018.09.14.06.v02r01.nc"
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    # "ok", "note" for what a run can do without, or "FAILED".
+    verdict: str
+    detail: str
+
+
+def examine(home: Home) -> list[Finding]:
+    # One try each: the operator is waiting, and a flaky service is worth knowing about.
+    settings = home.settings.model_copy(update={"http_attempts": 1})
+    mirrors = mirror_urls(home, KNOWN_IMAGE)
+    urls = {
+        "IBTrACS": f"{settings.ibtracs_url.rstrip('/')}/ibtracs.last3years.list.v04r01.csv",
+        "GridSat-B1": mirrors[0],
+    }
+    spare_urls = {f"GridSat-B1 mirror {number}": url for number, url in enumerate(mirrors[1:], start=2)}
+    spare_urls["CMA (else use the inbox)"] = f"{settings.cma_url.rstrip('/')}/CH2021BST.txt"
+    findings = [_disk(home), _notifications(home)]
+    if home.is_simulated and not settings.services_are_simulated:
+        findings.append(Finding("services", "note", "not checked: this home is simulated"))
+    else:
+        findings.append(_check("CDS key and licence", partial(cds.check_account, settings)))
+        findings += [_check(name, partial(http.probe, settings, url)) for name, url in urls.items()]
+        findings += [_check(name, partial(http.probe, settings, url), "note") for name, url in spare_urls.items()]
+    return findings + _model_findings(home)
+
+
+def _check(subject: str, check: Callable[[], object], verdict_if_not: str = "FAILED") -> Finding:
+    try:
+        return Finding(subject, "ok", str(check() or ""))
+    except CyclaneError as error:
+        return Finding(subject, verdict_if_not, str(error))
+
+
+def _disk(home: Home) -> Finding:
+    free = shutil.disk_usage(home.path).free
+    return Finding("disk", "ok" if free >= MIN_FREE_BYTES else "FAILED", f"{size(free)} free")
+
+
+def _notifications(home: Home) -> Finding:
+    if home.settings.notify_block or home.settings.notify_webhook_url:
+        return Finding("notifications", "ok", "set; none was sent")
+    return Finding("notifications", "note", "a failed night tells no one; set notify_webhook_url or notify_block")
+
+
+def _model_findings(home: Home) -> list[Finding]:
+    import torch
+
+    from tasks.features import Features, device_of
+
+    def gpu() -> str:
+        return torch.cuda.get_device_name() if device_of(home).type == "cuda" else "none in use; models run on the CPU"
+
+    features = Features(home)
+    return [
+        *(_check(f"{kind} encoder", partial(features.encoder_name, kind)) for kind in ("image", "text")),
+        _check("GPU", gpu),
+    ]

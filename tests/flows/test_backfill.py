@@ -1,0 +1,186 @@
+import json
+import shutil
+import threading
+from datetime import date, datetime
+from types import SimpleNamespace
+
+import pytest
+
+from flows.backfill import backfill
+from flows.demo.files import cma_text
+from flows.demo.services import KEY, Reply
+from flows.engine import send_last_records
+from schemas.errors import CyclaneError
+from schemas.period import Period
+from schemas.waypoints import paper_waypoints_csv
+from tasks.status import status_sections
+from tests.helpers import add_waypoints, api, data_calls, load_text, query, versions, wait_for
+
+DAY = date(2021, 7, 23)
+STATUSES = "SELECT source, status, sum(stored), sum(absent) FROM coverage GROUP BY ALL ORDER BY ALL"
+
+
+def artifacts(url, state):
+    found = api(url, "artifacts/filter", artifacts={"flow_run_id": {"any_": [str(state.state_details.flow_run_id)]}})
+    return {artifact["key"]: artifact["data"] for artifact in found}
+
+
+def section(home, title):
+    return next((each.rows for each in status_sections(home) if each.title.startswith(title)), [])
+
+
+def test_a_backfill_loads_tracks_then_only_usable_imagery_and_a_second_asks_for_nothing(
+    served, stand_in, prefect_url, caplog
+):
+    # The first storm is born on the 21st at 00:00, so its look-back starts with the 20th.
+    state = backfill(date(2021, 7, 19), date(2021, 7, 20), return_state=True)
+    assert state.is_completed()
+    assert query(served, STATUSES) == [
+        ("cma", "complete", 1, 0),
+        ("era5", "complete", 48, 0),
+        ("gridsat", "complete", 8, 0),
+    ]
+    assert data_calls(stand_in, "ibtracs") == data_calls(stand_in, "07.19") == []
+    run_id = str(state.state_details.flow_run_id)
+    assert query(served, "SELECT DISTINCT flow_run_id FROM loads") == [(run_id,)]
+    left = artifacts(prefect_url, state)
+    assert (
+        left["progress-gridsat"] == 100 and "| era5 | complete |" in left["summary"] and "image/png" in left["coverage"]
+    )
+    send_last_records()
+    of_run = {"flow_runs": {"id": {"any_": [run_id]}}}
+    tasks = wait_for(lambda: len(found := api(prefect_url, "task_runs/filter", **of_run)) == 3 and found)
+    wait_for(lambda: "gridsat 2021-07-20" in [task["name"] for task in api(prefect_url, "task_runs/filter", **of_run)])
+    (run,) = api(prefect_url, "flow_runs/filter", **of_run)
+    logs = api(prefect_url, "logs/filter", logs={"flow_run_id": {"any_": [run_id]}})
+    assert run["name"] == "backfill 2021-07-19 to 2021-07-20" and any(
+        "Training is skipped" in log["message"] for log in logs
+    )
+    assert KEY not in json.dumps([run, tasks, logs, left]) and "cache key" not in json.dumps(logs)
+    stand_in.calls.clear()
+    before = versions(served)
+    backfill(date(2021, 7, 19), date(2021, 7, 20))
+    assert stand_in.calls == [] and versions(served) == before
+
+
+def test_a_storm_by_name_for_chosen_waypoints_and_a_reload(served, stand_in):
+    add_waypoints(served, far=(40, 170))
+    form = {"storm_name": " simBRAVO", "season": 2021, "sources": ["cma", "era5"], "waypoints": "A"}
+    backfill(**form)
+    assert query(served, "SELECT waypoint_id, min(time), max(time) FROM surface GROUP BY 1") == [
+        ("A", datetime(2021, 7, 26), datetime(2021, 8, 1, 23))
+    ]
+    assert query(served, "SELECT DISTINCT status FROM coverage") == [("complete",)]
+    backfill(**form, reload=True)
+    assert len(stand_in.jobs) == 4
+
+
+@pytest.mark.parametrize(
+    ("form", "cause"),
+    [
+        ({}, "needs a first and a last day"),
+        ({"first_day": DAY, "last_day": DAY, "storm_name": "x", "season": 2021}, "or else a storm's name"),
+        ({"first_day": DAY, "last_day": date(2021, 7, 1)}, "swap them"),
+        ({"first_day": DAY, "last_day": DAY, "waypoints": "A, Z"}, "no waypoint 'Z'"),
+        ({"storm_name": "Nobody", "season": 2021}, "No stored track is named"),
+    ],
+)
+def test_a_wrong_form_fails_with_its_cause(served, form, cause):
+    with pytest.raises(CyclaneError, match=cause):
+        backfill(**form)
+    assert query(served, "FROM backfills") == []
+
+
+def test_a_dry_run_asks_and_changes_nothing(served, stand_in):
+    backfill(DAY, DAY, sources=["era5"])
+    stand_in.calls.clear()
+    before = versions(served)
+    rows = {row[0]: row[1:] for row in backfill(DAY, date(2021, 7, 24), dry_run=True).table.rows}
+    assert rows["gridsat"] == (16, "152.0 MB", "1.8 MB", "0%") and (rows["era5"][0], rows["era5"][3]) == (1, "50%")
+    assert stand_in.calls == [] and versions(served) == before
+
+
+def test_a_backfill_over_its_allowance_or_the_disk_stops_with_its_plan(served, stand_in, prefect_url, monkeypatch):
+    load_text(served, "waypoints", paper_waypoints_csv())
+    state = backfill(date(2015, 1, 1), date(2022, 12, 31), sources=["era5", "gridsat"], return_state=True)
+    assert state.is_failed() and "allowance of 10 GB" in state.message
+    assert "| gridsat | 23376 |" in artifacts(prefect_url, state)["plan"]
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1e8))
+    with pytest.raises(CyclaneError, match="of disk"):
+        backfill(DAY, DAY, sources=["gridsat"])
+    assert stand_in.calls == [] and query(served, "FROM backfills") == []
+
+
+def test_one_source_failing_stops_no_other_and_no_training_follows(served, stand_in, prefect_url, monkeypatch):
+    monkeypatch.setattr("flows.backfill.train_evaluate_forecast", lambda period: pytest.fail("trained"))
+    real = stand_in.season.surface
+    stand_in.season.surface = lambda *where: real(*where) | {"t2m": real(*where)["t2m"] - 273}
+    state = backfill(DAY, DAY, return_state=True)
+    assert state.is_failed() and "left era5 incomplete" in state.message
+    assert query(served, STATUSES) == [
+        ("cma", "complete", 1, 0),
+        ("era5", "broken", 0, 0),
+        ("gridsat", "complete", 8, 0),
+    ]
+    assert "check its unit" in artifacts(prefect_url, state)["validation-failures"]
+    assert section(served, "Gaps") == [("broken", "cyclane backfill 2021-07-23 2021-07-23 --source era5")]
+    stand_in.season.surface = real
+    backfill(DAY, DAY, sources=["era5"])
+    assert section(served, "Gaps") == section(served, "Quarantine") == section(served, "Why") == []
+
+
+def test_an_image_that_was_never_made_is_absent_and_not_asked_for_again(served, stand_in):
+    stand_in.fault = lambda method, path: Reply(404) if ".07.23.21." in path else None
+    backfill(DAY, DAY, sources=["gridsat"])
+    assert query(served, STATUSES) == [("gridsat", "complete", 7, 1)]
+    stand_in.calls.clear()
+    backfill(DAY, DAY, sources=["gridsat"])
+    assert stand_in.calls == []
+
+
+def test_a_server_that_has_nothing_is_late_not_absent(served, stand_in):
+    stand_in.fault = lambda method, path: Reply(404)
+    with pytest.raises(CyclaneError, match="incomplete"):
+        backfill(DAY, DAY, sources=["gridsat"])
+    assert query(served, STATUSES) == [("gridsat", "late", 0, 0)]
+
+
+def test_a_service_that_is_down_is_given_up_on(served, stand_in):
+    stand_in.fault = lambda method, path: Reply(400)
+    with pytest.raises(CyclaneError, match="incomplete"):
+        backfill(date(2021, 1, 1), date(2021, 3, 31), sources=["gridsat"])
+    assert len(stand_in.calls) <= 4 * 8
+
+
+def test_few_cds_jobs_are_queued_at_once(served, stand_in):
+    open_jobs, most, lock = [0], [0], threading.Lock()
+
+    def count(method, path):
+        with lock:
+            open_jobs[0] += (method == "POST") - path.startswith("/results/")
+            most[0] = max(most[0], open_jobs[0])
+
+    stand_in.fault = count
+    backfill(date(2021, 1, 31), date(2021, 5, 1), sources=["era5"])
+    assert (len(stand_in.jobs), most[0]) == (5, 2)
+
+
+def test_the_inbox_stands_in_for_a_site_that_refuses_scripts(served, stand_in):
+    stand_in.fault = lambda method, path: Reply(468)
+    with pytest.raises(CyclaneError, match="incomplete"):
+        backfill(DAY, DAY, sources=["cma"])
+    assert "inbox" in section(served, "Why")[0][-1]
+    (served.path / "inbox" / "CH2021BST (1).txt").write_text(cma_text(stand_in.season))
+    backfill(DAY, DAY, sources=["cma"])
+    assert query(served, STATUSES) == [("cma", "complete", 1, 0)]
+    assert [path.name for path in (served.path / "inbox").rglob("*.txt") if path.parent.name == "loaded"] == [
+        "CH2021BST (1).txt"
+    ]
+
+
+def test_users_text_stays_text_in_an_artifact():
+    from flows.artifacts import markdown_table
+    from tasks.status import Section
+
+    table = markdown_table(Section(str(Period.of_years("2020")), ["id"], [("<img src=x>|![a](b)",)]))
+    assert table.splitlines()[-1] == "| &#60;img src=x&#62;&#124;&#33;&#91;a&#93;(b) |"

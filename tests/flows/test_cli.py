@@ -1,0 +1,97 @@
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from flows.cli.app import app
+from flows.demo.services import Reply, json_reply
+from schemas.errors import CyclaneError
+from tests.helpers import cyclane, write
+from warehouse.home import create_home
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+
+def test_a_first_hour_with_the_data_commands_which_start_no_prefect(tmp_path, monkeypatch):
+    monkeypatch.setenv("CYCLANE_HOME", str(tmp_path / "home"))
+    (tmp_path / "buoy.csv").write_text("time,Speed\n2020-01-01 08:00,5\n")
+    assert "48 waypoints" in run("init") and "48 waypoints" in run("init")
+    options = "--waypoint", "CW01", "--timezone", "UTC+8", "--column", "wind_ms=Speed"
+    assert "1 new" in run("ingest", "station", tmp_path / "buoy.csv", *options)
+    assert (
+        run("sql", "SELECT time, wind_ms, pressure_hpa FROM surface", "--csv")
+        == "time,wind_ms,pressure_hpa\n2020-01-01 00:00:00,5.0,\n"
+    )
+    assert run("sql", "SELECT count(*) AS n FROM surface", "--csv", "--as-of", "2020-01-01") == "n\n0\n"
+    assert "[bold]x" in run("sql", "SELECT '[bold]x'")
+    assert "1 rows" in run("export", "conditions", tmp_path / "out.parquet")
+    assert "surface (station)" in run("status")
+    assert "gridsat" in run("backfill", "2020-01-01", "2020-01-02", "--dry-run")
+    assert not (tmp_path / "home" / "prefect").exists()
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["status"], ["sql", "SELECT 1"]])
+def test_quick_commands_import_nothing_heavy(home, arguments):
+    code = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from flows.cli.app import main; main()"
+    done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=True)
+    assert not {"torch", "prefect", "great_expectations"} & set(done.stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["ingest", "cma", "nowhere.txt"], "is not a file"),
+        (["ingest", "radar", __file__], "no source 'radar'"),
+        (["ingest", "cma", __file__, "--timezone", "UTC"], "--timezone does not apply"),
+        (["sql", "SELECT nope FROM surface"], "nope"),
+        (["sql", "DELETE FROM surface"], "only reads"),
+        (["export", "surface", "x.xlsx"], ".parquet or .csv"),
+        (["tile", "A", "noon", "-o", "x.png"], "not a time"),
+        (["tile", "A", "2020-01-01", "-o", "x.png"], "No tile is stored"),
+        (["backfill", "01/02/2020", "2020-03-01"], "not a day"),
+        (["backfill", "2020-01-01", "2020-01-02", "--source", "station"], "has no download"),
+        (["train", "madiff", "--train", "2015-2019"], "2015:2019"),
+        (["forecast"], "cyclane train madiff"),
+        (["forecast", "--from", "2020-01-01"], "both --from and --to"),
+        (["serve", "--host", "0.0.0.0"], "PREFECT_SERVER_API_AUTH_STRING"),
+        (["demo"], "never mixes"),
+    ],
+)
+def test_a_mistake_is_answered_with_its_cause_before_prefect_starts(home, arguments, cause):
+    with pytest.raises(CyclaneError) as raised:
+        run(*arguments)
+    assert cause in str(raised.value) and "\n" not in str(raised.value)
+    assert not (home.path / "prefect").exists()
+
+
+def test_a_mistake_inside_a_flow_is_one_line_on_standard_error(home, prefect_url):
+    done = cyclane("train", "madiff", PREFECT_API_URL=prefect_url)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr == "No ERA5 or station wind is stored; load some with `cyclane backfill` or `cyclane ingest`.\n"
+
+
+def test_a_refused_file_fails_the_command_after_the_others_load(home):
+    good, bad = write(home, "id,lat,lon\nA,1,2\n"), write(home, "id,lat,lon\nB,100,2\n")
+    done = cyclane("ingest", "waypoints", bad, good)
+    assert done.returncode == 1 and "1 new" in done.stdout and "past the pole" in done.stderr
+
+
+def test_real_data_never_enters_a_simulated_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("CYCLANE_HOME", str(create_home(tmp_path / "demo", is_simulated=True).path))
+    for arguments in (["ingest", "cma", __file__], ["backfill", "2020-01-01", "2020-01-01"], ["nightly"], ["serve"]):
+        with pytest.raises(CyclaneError, match="never mixes"):
+            run(*arguments)
+
+
+def test_doctor(stand_in, home):
+    report = run("doctor")
+    assert "FAILED" not in report and all(
+        word in report for word in ("CDS key", "GridSat", "text encoder", "GPU", "disk")
+    )
+    faults = {"licences": json_reply({"licences": []}), "gridsat": Reply(500), "cma": Reply(468)}
+    stand_in.fault = lambda method, path: next((reply for word, reply in faults.items() if word in path), None)
+    with pytest.raises(CyclaneError, match="Not in order: CDS key and licence, GridSat-B1;"):
+        run("doctor")

@@ -1,0 +1,194 @@
+import json
+import shutil
+import threading
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from flows.backfill import backfill
+from flows.demo.services import Reply
+from flows.demo.weather import Season
+from flows.nightly import nightly
+from model.madiff.config import DEFAULT, PRESETS
+from schemas.period import Period
+from tasks.madiff.train import train_madiff
+from tasks.periods import claim
+from tasks.sources.registry import SOURCES
+from tests.helpers import add_waypoints, data_calls, query, store_season
+from warehouse.home import create_home
+
+UNFINISHED = "SELECT source, first_day, status FROM coverage WHERE status NOT IN ('complete', 'not yet published')"
+INIT = datetime(2021, 8, 2, 3)
+
+
+@pytest.fixture
+def notifications(monkeypatch):
+    received = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+        def log_message(self, *arguments):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        monkeypatch.setenv("CYCLANE_NOTIFY_WEBHOOK_URL", f"http://127.0.0.1:{server.server_port}/hook")
+        yield received
+        server.shutdown()
+
+
+@pytest.fixture
+def fresh(stand_in, prefect_url, notifications, clock, tmp_path, monkeypatch):
+    """A home made on 2 August 2021, when July's images are not yet out."""
+    clock(INIT)
+    monkeypatch.setenv("CYCLANE_HOME", str(tmp_path / "home"))
+    home = create_home(tmp_path / "home")
+    add_waypoints(home, A=(21.1, 126.1))
+    return home
+
+
+def night(clock, days):
+    clock(INIT + timedelta(days=days))
+    return nightly(return_state=True)
+
+
+def test_a_first_night_reaches_back_30_days_is_green_and_names_the_next_command(fresh, stand_in, clock, notifications):
+    result = night(clock, 0).result()
+    assert query(fresh, "SELECT min(time), max(time) FROM surface") == [
+        (datetime(2021, 7, 3), datetime(2021, 7, 28, 3))
+    ]
+    assert query(fresh, "SELECT DISTINCT agency FROM storms") == [("USA",)]
+    assert query(fresh, UNFINISHED) == notifications == []
+    assert "`cyclane train madiff`" in result.notes[-1]
+    # It stops at the producer's edge, rather than asking for every image up to today.
+    assert len(data_calls(stand_in, "gridsat")) < 40
+    add_waypoints(fresh, B=(22, 125))
+    assert night(clock, 1).is_completed()
+    assert query(fresh, "SELECT count(*) FROM surface GROUP BY waypoint_id") == [(26 * 24 + 4,)] * 2
+
+
+def test_an_ibtracs_outage_keeps_old_tracks_loads_era5_fails_and_tells_once(fresh, stand_in, clock, notifications):
+    night(clock, 0)
+    fixes = query(fresh, "FROM fixes ORDER BY ALL")
+    stand_in.fault = lambda method, path: Reply(404) if "ibtracs" in path else Reply(468) if "cma" in path else None
+    assert night(clock, 8).is_failed()
+    assert query(fresh, "FROM fixes ORDER BY ALL") == fixes
+    assert query(fresh, "SELECT max(time) FROM surface") == [(datetime(2021, 8, 5, 3),)]
+    # This season's CMA file is not due, so its site's refusal is no fault.
+    (told,) = notifications
+    assert "ibtracs" in told["text"] and "cma" not in told["text"]
+
+
+def test_a_block_is_used_if_one_is_named(fresh, stand_in, clock, notifications, monkeypatch):
+    import os
+
+    from prefect.blocks.notifications import CustomWebhookNotificationBlock
+
+    url = os.environ["CYCLANE_NOTIFY_WEBHOOK_URL"]
+    CustomWebhookNotificationBlock(name="ops", url=url, json_data={"by_block": "{{subject}}"}).save(
+        "ops", overwrite=True
+    )
+    monkeypatch.setenv("CYCLANE_NOTIFY_BLOCK", "custom-webhook/ops")
+    stand_in.fault = lambda method, path: Reply(500)
+    assert night(clock, 0).is_failed()
+    assert notifications == [{"by_block": "Cyclane's nightly run needs attention"}]
+
+
+def test_a_night_that_starts_late_says_so(fresh, clock, notifications, monkeypatch):
+    monkeypatch.setattr(
+        "flows.nightly.flow_run.get_scheduled_start_time", lambda: datetime.now().astimezone() - timedelta(hours=7)
+    )
+    assert night(clock, 0).is_completed()
+    assert [told["subject"] for told in notifications] == ["Cyclane's nightly run was late"]
+
+
+def test_a_quarantined_batch_is_retried_ever_less_often_until_it_heals(fresh, stand_in, clock):
+    image, bad = stand_in.image, datetime(2021, 6, 1, 6)
+    stand_in.image = lambda time: image(time)[:-9000] + bytes(9000) if time == bad else image(time)
+    assert backfill(bad.date(), bad.date(), sources=["gridsat"], return_state=True).is_failed()
+    stand_in.gridsat_edge, asked_on = datetime(2021, 6, 2), []
+    for day in range(1, 5):
+        stand_in.calls.clear()
+        assert night(clock, day).is_failed()
+        asked_on += [day] * bool(data_calls(stand_in, "06.01.06"))
+    assert asked_on == [1, 3]
+    stand_in.image = image
+    assert night(clock, 7).is_completed()
+    assert query(fresh, "SELECT count(*) FROM tiles") == [(8,)]
+
+
+def test_a_new_cma_year_takes_over_and_a_revised_one_replaces_it(fresh, stand_in, clock, monkeypatch):
+    monkeypatch.setattr("flows.nightly.downloadable", lambda: [SOURCES["cma"], SOURCES["ibtracs"]])
+    night(clock, 40)
+    ids = query(fresh, "SELECT storm_id FROM storms ORDER BY first_fix_at")
+    night(clock, 250)
+    assert query(fresh, "SELECT storm_id FROM storms WHERE agency = 'CMA' ORDER BY first_fix_at") == ids
+    stand_in.season.storms[0] = replace(stand_in.season.storms[0], peak_ms=70)
+    night(clock, 258)
+    assert query(fresh, "SELECT max(peak_wind_ms) FROM storms") == [(70,)]
+
+
+def test_a_running_backfill_keeps_its_days_and_a_dead_ones_are_taken_up_within_the_allowance(
+    fresh, stand_in, clock, monkeypatch
+):
+    old = Period.of_days(date(2020, 1, 1), date(2020, 1, 3))
+    stand_in.fault = lambda method, path: Reply(400)
+    backfill(old.first_day, old.last_day, sources=["gridsat"], all_imagery=True, return_state=True)
+    stand_in.fault = lambda method, path: None
+    with claim(fresh, [SOURCES["gridsat"]], old):
+        assert night(clock, 0).is_completed()
+    assert query(fresh, "FROM tiles") == []
+    monkeypatch.setenv("CYCLANE_NIGHTLY_ALLOWANCE_GB", "0.1")
+    assert night(clock, 0).result().results[-1].verdict == "catching up"
+    assert query(fresh, "SELECT DISTINCT day(time) FROM tiles") == [(3,)]
+
+
+def test_it_trains_only_on_enough_new_data_and_always_forecasts(fresh, stand_in, clock, monkeypatch):
+    monkeypatch.setitem(
+        PRESETS, "default", replace(DEFAULT, recipe=replace(DEFAULT.recipe, max_epochs=1, min_epoch_steps=1))
+    )
+    monkeypatch.setattr("flows.nightly.downloadable", lambda: [SOURCES["cma"]])
+    monkeypatch.setattr("flows.nightly.RETRAIN_SAMPLES", 30)
+    season = Season(datetime(2020, 7, 20), storms=4)
+    store_season(fresh, season, days=19)
+    train_madiff(fresh)
+    result = night(clock, 0).result()
+    assert "Training is skipped" in result.notes[0] and result.modelled.forecasts[0].count == 3
+    store_season(fresh, season, days=25)
+    night(clock, 1).result()
+    assert query(fresh, "SELECT count(DISTINCT model_id), count(DISTINCT split) FROM scores") == [(2, 2)]
+    shutil.rmtree(fresh.path / "models")
+    assert night(clock, 2).is_failed()
+
+
+@pytest.mark.slow
+def test_120_nights_with_real_delays_and_a_weeks_outage(fresh, stand_in, clock, notifications):
+    stand_in.season = Season(datetime(2021, 7, 10), every_h=24 * 27)
+    never_made, outage, failed = ".2021.08.08.09.", range(60, 67), []
+    for day in range(120):
+        stand_in.fault = lambda method, path, day=day: (
+            Reply(503) if day in outage else Reply(404) if never_made in path else None
+        )
+        failed += [day] * night(clock, day).is_failed()
+    assert failed == list(outage) and len(notifications) == 7
+    assert query(fresh, UNFINISHED) == query(fresh, "FROM quarantine") == []
+    # It is 29 November: ERA5 is out to the 24th and final to August, and GridSat is out to October.
+    start, edge = datetime(2021, 7, 3), datetime(2021, 11, 24, 3)
+    assert query(fresh, "SELECT count(*), min(time) FILTER (is_preliminary) FROM surface") == [
+        ((edge - start) // timedelta(hours=1) + 1, datetime(2021, 9, 1))
+    ]
+    wanted = {storm.born_at + timedelta(hours=hour) for storm in stand_in.season.storms for hour in range(-24, 109, 3)}
+    lacking = {time for time in wanted if time.month < 11} - {
+        time for (time,) in query(fresh, "SELECT time FROM tiles")
+    }
+    assert lacking == {datetime(2021, 8, 8, 9)}
+    assert len(data_calls(stand_in, never_made)) <= 4
+    stand_in.calls.clear()
+    backfill(start.date(), date(2021, 10, 31), sources=["ibtracs", "era5", "gridsat"])
+    assert stand_in.calls == []
