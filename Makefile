@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: demo test test-full lint real docs pins
+.PHONY: demo test test-ui test-full chaos screenshots lint real docs pins
 
 $(INSTALLED): pyproject.toml deploy/constraints.txt
 	$(PYTHON) -m venv .venv
@@ -19,10 +20,20 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest -m "not slow"
+	$(PYTEST) -m "not slow and not ui"
+
+# Needs Chromium on the path, or in CHROMIUM.
+test-ui: $(INSTALLED)
+	$(BIN)/pytest -m ui
 
 test-full: lint
-	$(BIN)/pytest
+	$(PYTEST)
+
+chaos: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks.chaos
+
+screenshots: $(INSTALLED)
+	SCREENSHOTS=docs/images $(BIN)/pytest -m ui
 
 # DATA holds cma/ and buoys/: see docs/madiff.md. A home of its own keeps this out of yours.
 REAL_HOME ?= cyclane-real

@@ -45,27 +45,21 @@ def _run_name() -> str:
 
 @flow(name="backfill", flow_run_name=_run_name)
 def backfill(
-    first_day: Annotated[date | None, Field(title="First day", description="In UTC. Or name a storm below.")] = None,
-    last_day: Annotated[date | None, Field(title="Last day", description="In UTC, and included.")] = None,
-    storm_name: Annotated[
-        str, Field(title="Storm name", description="Such as Mangkhut, in place of the days. Needs its season.")
-    ] = "",
-    season: Annotated[int | None, Field(title="Season", description="The storm's year, such as 2018.")] = None,
+    first_day: Annotated[date | None, Field(description="In UTC. Or name a storm below.")] = None,
+    last_day: Annotated[date | None, Field(description="In UTC, and included.")] = None,
+    storm_name: Annotated[str, Field(description="Such as Mangkhut, in place of the days. Needs its season.")] = "",
+    season: Annotated[int | None, Field(description="The storm's year, such as 2018.")] = None,
     sources: Annotated[
         list[SourceName],
-        Field(title="Sources", description="Only download, and only these. Empty: all, then train and forecast."),
+        Field(description="Only download, and only these. Empty: all, then train and forecast."),
     ] = [],  # noqa: B006  (Prefect shows the default in the form)
-    waypoints: Annotated[
-        str, Field(title="Waypoints", description="Ids separated by commas, such as CW01, OW07. Empty: all.")
-    ] = "",
-    dry_run: Annotated[bool, Field(title="Dry run", description="Show the plan, and download nothing.")] = False,
-    reload: Annotated[bool, Field(title="Reload", description="Download again what is already stored.")] = False,
-    all_imagery: Annotated[
-        bool, Field(title="All imagery", description="Fetch images even for times when no storm is active.")
-    ] = False,
+    waypoints: Annotated[str, Field(description="Ids separated by commas, such as CW01, OW07. Empty: all.")] = "",
+    dry_run: Annotated[bool, Field(description="Show the plan, and download nothing.")] = False,
+    reload: Annotated[bool, Field(description="Download again what is already stored.")] = False,
+    all_imagery: Annotated[bool, Field(description="Fetch images even for times when no storm is active.")] = False,
     allowance_gb: Annotated[
         float,
-        Field(title="Download allowance (GB)", description="A larger backfill stops at the start, with its plan."),
+        Field(description="A larger backfill stops at the start, with its plan."),
     ] = DEFAULT_ALLOWANCE_GB,
 ) -> Backfilled:
     """Downloads what is missing for some days or for one storm. The nightly run then keeps those days complete."""

@@ -10,6 +10,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 
 from flows.artifacts import ProgressArtifact
+from schemas.errors import CyclaneError
 from tasks.download import RequestQueue, run_request
 from tasks.fetches import Attempt, earlier_attempts, record_attempts
 from tasks.inbox import load_inbox
@@ -40,12 +41,29 @@ class Filled:
         return "late" if all(problem.startswith(LATE) for problem in self.report.problems) else "broken"
 
 
+class _RequestFailedError(CyclaneError):
+    """Shows the task as failed in the UI, and still carries what it did."""
+
+    outcome: tuple[Report, list[Attempt]]
+
+
 @task(name="download", task_run_name="{source.name} {request.label}", cache_policy=NO_CACHE)
 def download(home: Home, source: Source, request: Request) -> tuple[Report, list[Attempt]]:
     report, attempts = run_request(home, source, request, flow_run.get_id())
     # An unpublished file is recorded once the whole source has shown whether it is absent.
     record_attempts(home, source.name, [attempt for attempt in attempts if attempt.status != "unpublished"])
+    if failure := next((each for each in attempts if each.is_failure and not each.file.is_optional), None):
+        error = _RequestFailedError(failure.reason)
+        error.outcome = report, attempts
+        raise error
     return report, attempts
+
+
+def _outcome(future: Future) -> tuple[Report, list[Attempt]]:
+    try:
+        return future.result()
+    except _RequestFailedError as error:
+        return error.outcome
 
 
 def from_inbox(home: Home, source: Source) -> Filled:
@@ -87,7 +105,7 @@ def _run_requests(home: Home, plan: Plan) -> Iterator[tuple[Report, list[Attempt
                 while queue.waiting and len(running) < queue.at_once:
                     running.add(pool.submit(copy_context().run, download, home, plan.source, queue.waiting.pop(0)))
                 done, running = wait(running, return_when=FIRST_COMPLETED)
-                for report, attempts in (future.result() for future in done):
+                for report, attempts in map(_outcome, done):
                     queue.learn_from(attempts)
                     advance(1)
                     artifact.show(len(queue.waiting) + len(running))
@@ -99,7 +117,7 @@ def _run_requests(home: Home, plan: Plan) -> Iterator[tuple[Report, list[Attempt
 
 def _problems(home: Home, plan: Plan, wants: list[Wanted], filled: Filled) -> list[str]:
     """Judged from the stored data, because a file can load and still leave hours out."""
-    left = make_plan(home, plan.source, [replace(wanted, reload=False) for wanted in wants])
+    left = make_plan(home, plan.source, [replace(wanted, reload=False) for wanted in wants]) if plan.requests else plan
     earlier = earlier_attempts(home, plan.source.name)
     gaps = [file for file in left.files if file.is_due]
     if filled.deferred:

@@ -1,13 +1,15 @@
 """The train, evaluate and forecast flows. Each imports torch when it runs, so that ingestion never waits for it."""
 
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, ParamSpec, TypeVar
 
 from prefect import flow
 from prefect.runtime import flow_run
+from prefect.states import Completed
 from pydantic import Field
 
 from flows import artifacts
@@ -23,6 +25,8 @@ from warehouse.home import Home, open_home
 if TYPE_CHECKING:
     from tasks.madiff.evaluate import Scored
 
+P = ParamSpec("P")
+T = TypeVar("T")
 Model = Literal["madiff"]
 
 
@@ -40,6 +44,22 @@ class Modelled:
     forecasts: list[Forecast] = field(default_factory=list)
 
 
+def _skippable(function: Callable[P, T]) -> Callable[P, T]:
+    """Too little data fails a flow that someone asked for, but only skips one that follows another. It gives None."""
+
+    @wraps(function)
+    def run(*args: P.args, **kwargs: P.kwargs) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except NotEnoughDataError as error:
+            if not flow_run.get_parent_flow_run_id():
+                raise
+            log.info("Skipped %s. %s", function.__name__, error)
+            return Completed(name="Skipped", message=str(error))
+
+    return run
+
+
 def _years(text: str) -> Period | None:
     return Period.of_years(text) if text.strip() else None
 
@@ -51,6 +71,7 @@ def _publish_scores(home: Home, scored: "Scored") -> Section:
 
 
 @flow(name="train", flow_run_name="train {model} ({preset})")
+@_skippable
 def train(
     model: Model = "madiff",
     train_years: Annotated[
@@ -72,6 +93,7 @@ def train(
 
 
 @flow(name="evaluate", flow_run_name="evaluate {model}")
+@_skippable
 def evaluate(
     model: Model = "madiff",
     test_years: Annotated[str, Field(description="Such as 2021:2022. Empty: all that follows the model's own.")] = "",
@@ -93,6 +115,7 @@ def _forecast_name() -> str:
 
 
 @flow(name="forecast", flow_run_name=_forecast_name)
+@_skippable
 def forecast(
     start: Annotated[datetime | None, Field(description="The first issue time. Empty: the latest with inputs.")] = None,
     end: Annotated[datetime | None, Field(description="Issue times stop before this. Empty: no limit.")] = None,
@@ -130,19 +153,11 @@ def _utc(time: datetime) -> datetime:
 
 def train_evaluate_forecast(period: Period | None, preset: str = "default", target: str = "auto") -> Modelled:
     """Hindcasts the days of `period` that the new model has not seen, or failing that from the latest inputs."""
-    done = Modelled()
-    try:
-        done.scores.append(train(preset=preset, target=target))  # type: ignore[call-overload]
-    except NotEnoughDataError as error:
-        log.warning("Training is skipped. %s", error)
-        return done
+    validation = train(preset=preset, target=target)  # type: ignore[call-overload]
+    if not validation:
+        return Modelled()
     newest = current_models(open_home()).sort_values("trained_at").iloc[-1]
-    try:
-        done.scores += evaluate(model_id=newest["model_id"])
-    except NotEnoughDataError as error:
-        log.warning("Evaluation is skipped. %s", error)
-    if period and period.end > newest["validate_end"]:
-        with suppress(NotEnoughDataError):
-            done.forecasts = forecast(max(period.start, newest["validate_end"].to_pydatetime()), period.end)
-    done.forecasts = done.forecasts or forecast()
-    return done
+    scores = [validation, *(evaluate(model_id=newest["model_id"]) or ())]
+    unseen_from = newest["validate_end"].to_pydatetime()
+    hindcasts = period and period.end > unseen_from and forecast(max(period.start, unseen_from), period.end)
+    return Modelled(scores, hindcasts or forecast() or [])

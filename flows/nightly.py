@@ -85,7 +85,7 @@ def _work(home: Home, night: Night) -> None:
     try:
         _model(home, night)
     except NotEnoughDataError as error:
-        night.notes.append(f"Forecasting is skipped. {error}")
+        night.notes.append(f"Training and forecasting are skipped. {error}")
     except CyclaneError as error:
         night.problems.append(str(error))
     for note in night.notes:
@@ -128,4 +128,4 @@ def _model(home: Home, night: Night) -> None:
             night.notes.append("Training waits until the data is complete.")
         else:
             night.modelled = train_evaluate_forecast(None, model.preset, model.target_source)
-    night.modelled.forecasts = night.modelled.forecasts or forecast()
+    night.modelled.forecasts = night.modelled.forecasts or forecast() or []

@@ -67,6 +67,16 @@ def _leave_working_folder(home: Home) -> None:
     os.chdir(home.folder("prefect"))
 
 
+def _show_optional_fields(deployment: Any) -> None:
+    """The UI's form would hide a parameter that may be None behind a choice between its type and None."""
+    # Prefect has no public way to shape the form.
+    for schema in deployment._parameter_openapi_schema.properties.values():
+        if "anyOf" in schema:
+            schema.update(schema.pop("anyOf")[0])
+            # The UI would submit this null for an empty field, and the plain type refuses it.
+            del schema["default"]
+
+
 async def _add_deployments(home: Home, runner: Any) -> list[UUID]:
     from prefect.schedules import Cron
     from prefect.types.entrypoint import EntrypointType
@@ -80,18 +90,18 @@ async def _add_deployments(home: Home, runner: Any) -> list[UUID]:
     except ValueError:
         raise CyclaneError(f"{home.settings.nightly_cron!r} is not a cron schedule; correct nightly_cron.") from None
     flows: list[Any] = [nightly, backfill, train, evaluate, forecast]
-    # Each has one slot of its own, so that no number of backfills can keep the nightly run waiting.
-    return [
-        await runner.aadd_deployment(
-            await flow.ato_deployment(
-                flow.name,
-                schedule=schedule if flow is nightly else None,
-                concurrency_limit=1,
-                entrypoint_type=EntrypointType.MODULE_PATH,
-            )
+    ids = []
+    for flow in flows:
+        # Each has one slot of its own, so that no number of backfills can keep the nightly run waiting.
+        deployment = await flow.ato_deployment(
+            flow.name,
+            schedule=schedule if flow is nightly else None,
+            concurrency_limit=1,
+            entrypoint_type=EntrypointType.MODULE_PATH,
         )
-        for flow in flows
-    ]
+        _show_optional_fields(deployment)
+        ids.append(await runner.aadd_deployment(deployment))
+    return ids
 
 
 async def _run_deployments(home: Home, server: Server | None, on_ready: Callable[[], None]) -> None:

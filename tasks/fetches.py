@@ -40,6 +40,8 @@ def earlier_attempts(home: Home, source: str) -> pd.DataFrame:
 
 
 def record_attempts(home: Home, source: str, attempts: list[Attempt]) -> None:
+    if not attempts:
+        return
     earlier, now, rows = earlier_attempts(home, source), utc_now(), []
     for attempt in {attempt.file.name: attempt for attempt in attempts}.values():
         name, status, period = attempt.file.name, attempt.status, attempt.file.period

@@ -60,6 +60,8 @@ class Report:
         self.refusals |= other.refusals
 
     def __str__(self) -> str:
+        if not self.files:
+            return "nothing loaded"
         files = f"{self.files:,} file{'' if self.files == 1 else 's'}"
         aside = f"; {self.set_aside:,} set aside in quarantine" if self.set_aside else ""
         return f"{files} loaded with {self.rows:,} rows ({self.changes}){aside}"

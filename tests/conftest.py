@@ -1,4 +1,5 @@
 import os
+import socket
 import tempfile
 from datetime import datetime
 from pathlib import Path
@@ -19,6 +20,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 PREFECT_HOME = tempfile.TemporaryDirectory()
+with socket.create_server(("127.0.0.1", 0)) as free:
+    PREFECT_PORT = free.getsockname()[1]
 
 # Nothing of the developer's own set-up may reach a test, and a client that a test forgot to point at a
 # stand-in finds a closed port on loopback.
@@ -36,6 +39,7 @@ os.environ.update(
     CYCLANE_TEXT_ENCODER=TEXT_ENCODER,
     # Prefect reads these when it is first imported.
     PREFECT_HOME=PREFECT_HOME.name,
+    PREFECT_API_URL=f"http://127.0.0.1:{PREFECT_PORT}/api",
     **SETTINGS,
 )
 
@@ -58,13 +62,10 @@ def stand_in(monkeypatch):
 @pytest.fixture(scope="session")
 def prefect_url():
     """One real server for every test that runs a flow in this process."""
-    from prefect.settings import PREFECT_API_URL, temporary_settings
-
-    with running_server(Path(PREFECT_HOME.name)) as server:
+    with running_server(Path(PREFECT_HOME.name), port=PREFECT_PORT) as server:
         server.wait_until_ready()
-        with temporary_settings({PREFECT_API_URL: server.api_url}):
-            yield server.api_url
-            send_last_records()
+        yield server.api_url
+        send_last_records()
 
 
 @pytest.fixture

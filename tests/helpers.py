@@ -115,7 +115,7 @@ def api(url, path, **body):
     return response.json()
 
 
-def wait_for(condition, deadline_s=180):
+def wait_for(condition, deadline_s=120):
     """The deadline only ends a hang; no test measures speed by it."""
     deadline = time.monotonic() + deadline_s
     while not (result := condition()):

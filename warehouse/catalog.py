@@ -15,7 +15,7 @@ import duckdb
 from schemas.catalog import RELATIONS
 from schemas.views import MACROS
 from warehouse.home import Home
-from warehouse.query import DUCKDB_CONFIG, TableState, current_states, define_views
+from warehouse.query import DUCKDB_CONFIG, TableState, add_comments, current_states, define_views
 
 CATALOG_FILE = "warehouse.duckdb"
 # A client may have followed the link just before it moved.
@@ -52,6 +52,7 @@ def _build(home: Home, states: dict[str, TableState], content: str) -> Path:
     draft.mkdir()
     with duckdb.connect(draft / CATALOG_FILE, config=DUCKDB_CONFIG) as connection:
         define_views(connection, home, states)
+        add_comments(connection)
     return draft.rename(_folder_for(home, content, draft / CATALOG_FILE)) / CATALOG_FILE
 
 

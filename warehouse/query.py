@@ -10,7 +10,7 @@ import duckdb
 import pandas as pd
 from deltalake import DeltaTable
 
-from schemas.catalog import SNAPSHOT, VIEWS
+from schemas.catalog import RELATIONS, SNAPSHOT, VIEWS
 from schemas.definition import Relation, Table
 from schemas.errors import CyclaneError
 from schemas.tables import TABLES
@@ -83,14 +83,17 @@ def _snapshot_sql(home: Home, states: dict[str, TableState]) -> str:
 
 
 def define_views(connection: Connection, home: Home, states: dict[str, TableState]) -> None:
-    statements = []
-    for macro in MACROS:
-        statements.append(f"CREATE MACRO {macro.name}({macro.parameters}) AS {macro.sql}")
-        statements.append(f"COMMENT ON MACRO {macro.name} IS {literal(macro.comment)}")
     queries: list[tuple[Relation, str]] = [(table, table_sql(table, states[table.name])) for table in TABLES]
     queries += [(view, view.sql) for view in VIEWS] + [(SNAPSHOT, _snapshot_sql(home, states))]
-    for relation, sql in queries:
-        statements.append(f'CREATE VIEW "{relation.name}" AS {typed(relation, sql)}')
+    statements = [f"CREATE MACRO {macro.name}({macro.parameters}) AS {macro.sql}" for macro in MACROS]
+    statements += [f'CREATE VIEW "{relation.name}" AS {typed(relation, sql)}' for relation, sql in queries]
+    connection.execute(";\n".join(["BEGIN", *statements, "COMMIT"]))
+
+
+def add_comments(connection: Connection) -> None:
+    """For connections that people use. It takes longer than defining the views."""
+    statements = [f"COMMENT ON MACRO {macro.name} IS {literal(macro.comment)}" for macro in MACROS]
+    for relation in RELATIONS:
         statements.append(f'COMMENT ON VIEW "{relation.name}" IS {literal(relation.comment)}')
         statements += [
             f'COMMENT ON COLUMN "{relation.name}"."{column.name}" IS {literal(column.comment)}'

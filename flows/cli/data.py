@@ -124,9 +124,10 @@ def sql(
     import duckdb
 
     from warehouse.export import write_csv
-    from warehouse.query import connect
+    from warehouse.query import add_comments, connect
 
     with connect(ready_home(), parse_time(as_of) if as_of else None) as connection:
+        add_comments(connection)
         try:
             _require_reading(connection.extract_statements(query))
             result = connection.execute(query)

@@ -9,7 +9,6 @@ import pytest
 from flows.backfill import backfill
 from flows.demo.files import cma_text
 from flows.demo.services import KEY, Reply
-from flows.engine import send_last_records
 from schemas.errors import CyclaneError
 from schemas.period import Period
 from schemas.waypoints import paper_waypoints_csv
@@ -47,15 +46,16 @@ def test_a_backfill_loads_tracks_then_only_usable_imagery_and_a_second_asks_for_
     assert (
         left["progress-gridsat"] == 100 and "| era5 | complete |" in left["summary"] and "image/png" in left["coverage"]
     )
-    send_last_records()
     of_run = {"flow_runs": {"id": {"any_": [run_id]}}}
-    tasks = wait_for(lambda: len(found := api(prefect_url, "task_runs/filter", **of_run)) == 3 and found)
-    wait_for(lambda: "gridsat 2021-07-20" in [task["name"] for task in api(prefect_url, "task_runs/filter", **of_run)])
+    wait_for(lambda: "gridsat 2021-07-20" in json.dumps(api(prefect_url, "task_runs/filter", **of_run)))
+    tasks = api(prefect_url, "task_runs/filter", **of_run)
+    (training,) = api(prefect_url, "flow_runs/filter", flow_runs={"parent_flow_run_id": {"any_": [run_id]}})
+    assert (training["name"], training["state_name"]) == ("train madiff (default)", "Skipped")
+    of_logs = {"logs": {"flow_run_id": {"any_": [run_id]}}}
+    wait_for(lambda: "8 files loaded" in json.dumps(api(prefect_url, "logs/filter", **of_logs)))
     (run,) = api(prefect_url, "flow_runs/filter", **of_run)
-    logs = api(prefect_url, "logs/filter", logs={"flow_run_id": {"any_": [run_id]}})
-    assert run["name"] == "backfill 2021-07-19 to 2021-07-20" and any(
-        "Training is skipped" in log["message"] for log in logs
-    )
+    logs = api(prefect_url, "logs/filter", **of_logs)
+    assert run["name"] == "backfill 2021-07-19 to 2021-07-20"
     assert KEY not in json.dumps([run, tasks, logs, left]) and "cache key" not in json.dumps(logs)
     stand_in.calls.clear()
     before = versions(served)

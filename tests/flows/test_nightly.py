@@ -74,6 +74,7 @@ def test_a_first_night_reaches_back_30_days_is_green_and_names_the_next_command(
 
 
 def test_an_ibtracs_outage_keeps_old_tracks_loads_era5_fails_and_tells_once(fresh, stand_in, clock, notifications):
+    stand_in.gridsat_edge = datetime(2021, 6, 30)
     night(clock, 0)
     fixes = query(fresh, "FROM fixes ORDER BY ALL")
     stand_in.fault = lambda method, path: Reply(404) if "ibtracs" in path else Reply(468) if "cma" in path else None
@@ -111,7 +112,7 @@ def test_a_night_that_starts_late_says_so(fresh, clock, notifications, monkeypat
 def test_a_quarantined_batch_is_retried_ever_less_often_until_it_heals(fresh, stand_in, clock):
     image, bad = stand_in.image, datetime(2021, 6, 1, 6)
     stand_in.image = lambda time: image(time)[:-9000] + bytes(9000) if time == bad else image(time)
-    assert backfill(bad.date(), bad.date(), sources=["gridsat"], return_state=True).is_failed()
+    assert backfill(bad.date(), bad.date(), sources=["gridsat"], all_imagery=True, return_state=True).is_failed()
     stand_in.gridsat_edge, asked_on = datetime(2021, 6, 2), []
     for day in range(1, 5):
         stand_in.calls.clear()

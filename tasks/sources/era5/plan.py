@@ -88,7 +88,7 @@ def _remote_file(days: list[date], area: list[float], is_due: bool, rows: int) -
     north, west, south, east = area
     values = ((north - south) / CELL_DEG + 1) * ((east - west) / CELL_DEG + 1) * 24 * len(days) * len(VARIABLES)
     return RemoteFile(
-        f"{days[0]} to {days[-1]:%d} from {south:g},{west:g}.nc",
+        f"{days[0]} to {days[-1]:%d} at {south:g}N {west:g}E.nc",
         json.dumps(_cds_request(days, area)),
         Period.of_days(days[0], days[-1]),
         is_due,

@@ -167,6 +167,7 @@ def test_real_files_that_are_not_hourly_surface_weather(home, name, cause):
 
 
 @needs_data
+@pytest.mark.slow
 def test_real_grib_with_both_versions_and_longitude_past_180(home):
     add_waypoints(home, A=(47.75, -122.5))
     load(home, "era5", ERA5 / "formats" / "hourly_point_lon360.grib")

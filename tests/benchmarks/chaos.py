@@ -1,0 +1,246 @@
+"""The fault benchmark: disturb a backfill, run it again, and compare with one that was left alone.
+
+python -m tests.benchmarks.chaos [KILLS [SEED]]
+"""
+
+import hashlib
+import json
+import logging
+import multiprocessing
+import os
+import random
+import resource
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import contextmanager
+from datetime import date, datetime
+from pathlib import Path
+
+import duckdb
+
+from flows.demo.services import Reply, StandIn, serve
+from flows.demo.weather import Season
+from flows.engine import SETTINGS
+from flows.server import running_server
+from schemas import units
+from tests.helpers import add_waypoints, query
+from warehouse.catalog import catalog_path, refresh_catalog
+from warehouse.home import create_home
+from warehouse.scenes import read_tile
+
+# Two months, so two CDS jobs, during the second storm.
+FIRST_DAY, LAST_DAY = date(2021, 7, 31), date(2021, 8, 1)
+# The nightly run of a home made on this day covers them too.
+TODAY = datetime(2021, 8, 9)
+KILLS_PER_HOME = 4
+SERVICE_SETTINGS = {"CYCLANE_HTTP_TIMEOUT_S": "3", "CYCLANE_RETRY_PAUSE_S": "0.05"}
+# Importing takes longer than the work, and a kill during an import would test nothing.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(
+    [
+        "tests.benchmarks.chaos",
+        "flows.backfill",
+        "flows.nightly",
+        "great_expectations",
+    ]
+)
+
+
+def run_flow(name, environment, file_limit_bytes):
+    from flows.backfill import backfill
+    from flows.engine import send_last_records
+    from flows.nightly import nightly
+
+    os.environ.update(environment)
+    units.datetime = type("Clock", (datetime,), {"now": staticmethod(lambda zone: TODAY.replace(tzinfo=zone))})
+    logging.disable()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    if file_limit_bytes:
+        # Writes past the limit fail part-way, as they do on a full disk.
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (file_limit_bytes, file_limit_bytes))
+    if name == "nightly":
+        state = nightly(return_state=True)
+    else:
+        state = backfill(FIRST_DAY, LAST_DAY, sources=["ibtracs", "era5", "gridsat"], return_state=True)
+    send_last_records()
+    os._exit(not state.is_completed())
+
+
+def read_until_stopped(path, stop, queries, errors):
+    while not stop.is_set():
+        try:
+            with duckdb.connect(path, read_only=True) as client:
+                doubled = "SELECT count(*) - count(DISTINCT (waypoint_id, time)) FROM surface"
+                assert client.execute(doubled).fetchall() == [(0,)]
+                client.execute("SELECT count(*), max(min_k) FROM conditions").fetchall()
+            queries.value += 1
+        except Exception as error:
+            print(f"reader: {error}", file=sys.stderr)
+            errors.value += 1
+        time.sleep(0.3)
+
+
+class Bench:
+    def __init__(self, folder, stand_in, seed):
+        self.folder, self.stand_in, self.random = folder, stand_in, random.Random(seed)
+        self.counts = Counter()
+        stand_in.gridsat_edge = datetime(2021, 8, 1, 21)
+        stand_in.era5_edge = datetime(2021, 8, 4)
+        # The first pass pays for the server's and the stand-in's warming up.
+        for _ in range(2):
+            with self.new_home() as home:
+                started = time.monotonic()
+                assert self.finish(self.start(home)) == 0
+                self.duration_s, self.expected = time.monotonic() - started, self.contents(home)
+        assert [len(rows) for rows in self.expected] == [96, 8 * 2 * 2, 52]
+
+    @contextmanager
+    def new_home(self):
+        """With a stock client querying it all the while."""
+        home = create_home(Path(tempfile.mkdtemp(dir=self.folder)))
+        marker = home.path / "home.json"
+        marker.write_text(json.dumps(json.loads(marker.read_text()) | {"created_at": "2021-08-30"}))
+        add_waypoints(home, A=(21.1, 126.1), B=(23.0, 124.0))
+        refresh_catalog(home)
+        self.stand_in.jobs.clear()
+        stop, queries, errors = PROCESSES.Event(), PROCESSES.Value("i"), PROCESSES.Value("i")
+        reader = PROCESSES.Process(target=read_until_stopped, args=(catalog_path(home), stop, queries, errors))
+        reader.start()
+        try:
+            yield home
+        finally:
+            stop.set()
+            reader.join()
+        self.counts.update({"reader queries": queries.value, "reader errors": errors.value})
+
+    def start(self, home, name="backfill", file_limit_bytes=None):
+        environment = self.stand_in.environment | SERVICE_SETTINGS | {"CYCLANE_HOME": str(home.path)}
+        process = PROCESSES.Process(target=run_flow, args=(name, environment, file_limit_bytes))
+        process.start()
+        return process
+
+    def finish(self, process):
+        process.join(300)
+        process.kill()
+        assert process.exitcode is not None, "a run hung"
+        return process.exitcode
+
+    def contents(self, home):
+        days = f"WHERE time::DATE BETWEEN '{FIRST_DAY}' AND '{LAST_DAY}' ORDER BY ALL"
+        tiles = query(home, f"SELECT scene, south_row, west_column, * EXCLUDE (load_id) FROM tiles {days}")
+        pixels = [hashlib.sha256(read_tile(home, row[0], row[1:3]).tobytes()).digest() for row in tiles]
+        return (
+            query(home, f"SELECT * EXCLUDE (load_id) FROM surface {days}"),
+            list(zip(tiles, pixels, strict=True)),
+            query(home, "SELECT * EXCLUDE (load_id) FROM tracks ORDER BY ALL"),
+        )
+
+    def rerun_and_compare(self, home):
+        self.counts["reruns"] += 1
+        self.counts["reruns that failed"] += self.finish(self.start(home)) != 0
+        self.counts["homes that differ"] += self.contents(home) != self.expected
+        for table in ("surface", "tiles", "tracks"):
+            self.counts["rows without a load"] += len(query(home, f"FROM {table} ANTI JOIN loads USING (load_id)"))
+        # A job's id is saved before it is first polled. One that was never polled had its reply lost.
+        known = Counter(json.dumps(job.inputs) for job in self.stand_in.jobs.values() if job.polls)
+        self.counts["known CDS jobs paid twice"] += known.total() - len(known)
+        self.counts["CDS jobs whose id was lost"] += sum(not job.polls for job in self.stand_in.jobs.values())
+
+    def kills(self, count):
+        while self.counts["kills"] < count:
+            with self.new_home() as home:
+                for _ in range(min(KILLS_PER_HOME, count - self.counts["kills"])):
+                    process = self.start(home)
+                    process.join(self.random.uniform(0.03, 0.6) * self.duration_s)
+                    process.kill()
+                    if self.finish(process) != -signal.SIGKILL:
+                        break
+                    self.counts["kills"] += 1
+                self.rerun_and_compare(home)
+
+    def full_disk(self, limits_bytes):
+        with self.new_home() as home:
+            for limit_bytes in limits_bytes:
+                assert self.finish(self.start(home, file_limit_bytes=limit_bytes)) != 0, "the limit stopped nothing"
+                self.counts["runs on a full disk"] += 1
+            self.rerun_and_compare(home)
+
+    def bad_services(self):
+        with self.new_home() as home:
+            self.stand_in.fault, self.stand_in.tamper = self.refuse_or_hang, self.cut_or_corrupt
+            self.finish(self.start(home))
+            self.stand_in.fault, self.stand_in.tamper = (lambda method, path: None), (lambda path, reply: reply)
+            self.rerun_and_compare(home)
+
+    def refuse_or_hang(self, method, path):
+        if self.random.random() > 0.2:
+            return None
+        self.counts["429, 500, 503 and hanging replies"] += 1
+        status = self.random.choice([429, 429, 500, 500, 503, 503, None])
+        time.sleep(0 if status else 4)
+        return Reply(status or 504, b"", {"Retry-After": "1"} if status == 429 else {})
+
+    def cut_or_corrupt(self, path, reply):
+        if len(reply.body) < 5000 or self.random.random() > 0.2:
+            return reply
+        self.counts["cut and corrupt downloads"] += 1
+        third = len(reply.body) // 3
+        if self.random.random() < 0.5:
+            return Reply(reply.status, reply.body[:third], reply.headers | {"Content-Length": str(len(reply.body))})
+        return Reply(
+            reply.status, reply.body[:third] + self.random.randbytes(third) + reply.body[2 * third :], reply.headers
+        )
+
+    def overlap(self):
+        """With the nightly run, and with a client that holds the catalog read-write and writes to it."""
+        with self.new_home() as home:
+            held = catalog_path(home).resolve()
+            add_waypoints(home, A=(21.1, 126.1000001))
+            add_waypoints(home, A=(21.1, 126.1))
+            refresh_catalog(home)
+            # The reader has moved on to a newer catalog: DuckDB lets no one share a file with a writer.
+            time.sleep(1)
+            with duckdb.connect(held) as writer:
+                runs = [self.start(home), self.start(home, "nightly")]
+                writer.execute("CREATE TABLE mine AS SELECT 1")
+                self.counts["overlapping runs that failed"] += sum(self.finish(run) != 0 for run in runs)
+            self.counts["overlaps"] += 1
+            self.rerun_and_compare(home)
+
+
+FAULTS = (
+    *("reruns that failed", "homes that differ", "rows without a load", "known CDS jobs paid twice"),
+    *("reader errors", "overlapping runs that failed"),
+)
+
+
+def run(kills, seed, rounds):
+    """Needs a Prefect server at PREFECT_API_URL."""
+    with tempfile.TemporaryDirectory() as folder, serve(StandIn(Season(datetime(2021, 7, 22)))) as stand_in:
+        bench = Bench(folder, stand_in, seed)
+        bench.kills(kills)
+        for _ in range(rounds):
+            bench.full_disk(sorted(bench.random.sample(range(500, 200_000), 2)))
+            bench.bad_services()
+            bench.overlap()
+    return bench.counts
+
+
+def main(kills=100, seed=0):
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(SETTINGS, PREFECT_HOME=folder)
+        with running_server(Path(folder)) as server:
+            server.wait_until_ready()
+            os.environ["PREFECT_API_URL"] = server.api_url
+            counts = run(kills, seed, rounds=3)
+    for name, count in counts.items():
+        print(f"{count:6d}  {name}")
+    return any(counts[name] for name in FAULTS)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
