@@ -33,10 +33,10 @@ from warehouse.scenes import read_tile
 
 # Two months, so two CDS jobs, during the second storm.
 FIRST_DAY, LAST_DAY = date(2021, 7, 31), date(2021, 8, 1)
-# The nightly run of a home made on this day covers them too.
+# A nightly run on this day covers them too.
 TODAY = datetime(2021, 8, 9)
 KILLS_PER_HOME = 4
-SERVICE_SETTINGS = {"CYCLANE_HTTP_TIMEOUT_S": "3", "CYCLANE_RETRY_PAUSE_S": "0.05"}
+IMPATIENT = {"CYCLANE_HTTP_TIMEOUT_S": "3", "CYCLANE_RETRY_PAUSE_S": "0.05"}
 # Importing takes longer than the work, and a kill during an import would test nothing.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
@@ -96,12 +96,13 @@ class Bench:
                 started = time.monotonic()
                 assert self.finish(self.start(home)) == 0
                 self.duration_s, self.expected = time.monotonic() - started, self.contents(home)
-        assert [len(rows) for rows in self.expected] == [96, 8 * 2 * 2, 52]
+        assert [len(rows) for rows in self.expected] == [96, 8 * 2 * 2, 38]
 
     @contextmanager
     def new_home(self):
         """With a stock client querying it all the while."""
         home = create_home(Path(tempfile.mkdtemp(dir=self.folder)))
+        # So that the nightly run reaches back to the first day and no further.
         marker = home.path / "home.json"
         marker.write_text(json.dumps(json.loads(marker.read_text()) | {"created_at": "2021-08-30"}))
         add_waypoints(home, A=(21.1, 126.1), B=(23.0, 124.0))
@@ -117,8 +118,8 @@ class Bench:
             reader.join()
         self.counts.update({"reader queries": queries.value, "reader errors": errors.value})
 
-    def start(self, home, name="backfill", file_limit_bytes=None):
-        environment = self.stand_in.environment | SERVICE_SETTINGS | {"CYCLANE_HOME": str(home.path)}
+    def start(self, home, name="backfill", file_limit_bytes=None, **settings):
+        environment = self.stand_in.environment | settings | {"CYCLANE_HOME": str(home.path)}
         process = PROCESSES.Process(target=run_flow, args=(name, environment, file_limit_bytes))
         process.start()
         return process
@@ -172,7 +173,7 @@ class Bench:
     def bad_services(self):
         with self.new_home() as home:
             self.stand_in.fault, self.stand_in.tamper = self.refuse_or_hang, self.cut_or_corrupt
-            self.finish(self.start(home))
+            self.finish(self.start(home, **IMPATIENT))
             self.stand_in.fault, self.stand_in.tamper = (lambda method, path: None), (lambda path, reply: reply)
             self.rerun_and_compare(home)
 
@@ -220,7 +221,7 @@ FAULTS = (
 
 def run(kills, seed, rounds):
     """Needs a Prefect server at PREFECT_API_URL."""
-    with tempfile.TemporaryDirectory() as folder, serve(StandIn(Season(datetime(2021, 7, 22)))) as stand_in:
+    with tempfile.TemporaryDirectory() as folder, serve(StandIn(Season(datetime(2021, 7, 22), storms=2))) as stand_in:
         bench = Bench(folder, stand_in, seed)
         bench.kills(kills)
         for _ in range(rounds):

@@ -49,7 +49,7 @@ def test_a_backfill_from_the_form_fills_duckdb(tmp_path):
         expect(page.get_by_text("A larger backfill stops at the start")).to_be_visible(timeout=30_000)
         pick_day(page, "first_day", "2021-07-22")
         pick_day(page, "last_day", "2021-07-23")
-        keep_screenshot(page, "backfill-form", 1150)
+        keep_screenshot(page, "backfill-form", 1180)
         page.get_by_role("button", name="Submit").click()
         page.get_by_role("link", name="View run").click()
         page.wait_for_url("**/flow-run/*")

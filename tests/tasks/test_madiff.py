@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -15,11 +16,13 @@ from schemas.errors import CyclaneError, NotEnoughDataError
 from schemas.period import Period
 from schemas.tables import SURFACE, TRACKS
 from tasks.features import Features
+from tasks.madiff.evaluate import evaluate_madiff
 from tasks.madiff.forecast import forecast_madiff
 from tasks.madiff.samples import ALL_TIME, build_inputs, find_issues, with_labels
 from tasks.madiff.storm_numbers import storm_ahead
 from tasks.madiff.train import choose_target, find_splits, train_madiff
-from tests.helpers import add_waypoints, frame, load_text, query, store_season, surface_rows, versions
+from tasks.registry import current_models
+from tests.helpers import ROOT, add_waypoints, frame, load_text, query, store_season, surface_rows, versions
 from warehouse.commit import upsert
 from warehouse.home import create_home, open_home
 from warehouse.query import connect
@@ -180,3 +183,21 @@ def test_no_storm_window_or_held_out_waypoint_crosses_a_split(home):
     assert train.issues["time"].max() + timedelta(hours=24) < season.storms[1].born_at
     assert validate.issues["time"].min() - timedelta(hours=24) > season.storms[1].born_at + timedelta(hours=108)
     assert "HELD" not in {*train.issues["waypoint_id"], *validate.issues["waypoint_id"]}
+
+
+def test_the_manuals_example_queries_find_rows(trained):
+    home, model_id = trained
+    forecast_madiff(home, model_id, THEN)
+    examples = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "querying.md").read_text(), re.DOTALL)
+    assert len(examples) == 5 and all(query(home, example) for example in examples)
+
+
+def test_evaluation_scores_only_unseen_days(trained):
+    home, _ = trained
+    model = current_models(home).iloc[0]
+    scored = evaluate_madiff(home, model, None)
+    assert scored.period.start == model["validate_end"]
+    # The third storm's 19 fixes at three waypoints, less the first, whose look-back is in validation.
+    assert query(home, "SELECT DISTINCT samples FROM scores WHERE split = 'test'") == [(54,)]
+    with pytest.raises(CyclaneError, match="was fitted on"):
+        evaluate_madiff(home, model, Period.of_years("2021"))
