@@ -113,6 +113,8 @@ async def _run_deployments(home: Home, server: Server | None, on_ready: Callable
     runner = Runner("cyclane", query_seconds=POLL_S, prefetch_seconds=0, limit=None, pause_on_shutdown=False)
     janitor = Janitor(home, await _add_deployments(home, runner))
     running = asyncio.create_task(runner.start())
+    while not (runner.started or running.done()):
+        await asyncio.sleep(0.1)
     on_ready()
     while not (await asyncio.wait([running], timeout=SWEEP_S))[0]:
         if server and server.process.poll() is not None:

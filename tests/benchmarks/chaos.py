@@ -120,6 +120,8 @@ class Bench:
 
     def start(self, home, name="backfill", file_limit_bytes=None, **settings):
         environment = self.stand_in.environment | settings | {"CYCLANE_HOME": str(home.path)}
+        # The stand-in keeps the real date, and so would serve a season that has not ended.
+        environment["CYCLANE_CMA_URL"] += "/unpublished"
         process = PROCESSES.Process(target=run_flow, args=(name, environment, file_limit_bytes))
         process.start()
         return process
@@ -143,7 +145,10 @@ class Bench:
     def rerun_and_compare(self, home):
         self.counts["reruns"] += 1
         self.counts["reruns that failed"] += self.finish(self.start(home)) != 0
-        self.counts["homes that differ"] += self.contents(home) != self.expected
+        if (found := self.contents(home)) != self.expected:
+            differences = [set(rows) ^ set(other) for rows, other in zip(found, self.expected, strict=True)]
+            self.counts["homes that differ"] += 1
+            print("differs in:", [sorted(rows, key=str)[:2] for rows in differences], file=sys.stderr)
         for table in ("surface", "tiles", "tracks"):
             self.counts["rows without a load"] += len(query(home, f"FROM {table} ANTI JOIN loads USING (load_id)"))
         # A job's id is saved before it is first polled. One that was never polled had its reply lost.
