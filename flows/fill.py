@@ -95,7 +95,6 @@ def _run_requests(home: Home, plan: Plan) -> Iterator[tuple[Report, list[Attempt
         return
     queue, running = RequestQueue(home, plan), set[Future]()
     artifact = ProgressArtifact(plan.source.name, len(plan.requests))
-    stopping.clear()
     with (
         ThreadPoolExecutor(queue.at_once) as pool,
         progress_bar(f"Loading {plan.source.name}", len(plan.requests)) as advance,
@@ -112,6 +111,8 @@ def _run_requests(home: Home, plan: Plan) -> Iterator[tuple[Report, list[Attempt
                     yield report, attempts
         except BaseException:
             stopping.set()
+            wait(running)
+            stopping.clear()
             raise
 
 

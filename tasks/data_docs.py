@@ -14,6 +14,7 @@ body {{ font: 15px system-ui, sans-serif; max-width: 60em; margin: 2em auto; pad
 table {{ border-collapse: collapse; margin-bottom: 1em }}
 td, th {{ border: 1px solid #ccc; padding: .3em .6em; text-align: left }}
 .badge {{ background: #eee; padding: 0 .3em }} .alert-danger {{ display: block; color: #a00; margin-top: .3em }}
+.fa-times::before {{ content: "failed"; color: #a00; font-style: normal }}
 </style><h1>{name} is refused</h1>
 """
 
@@ -24,8 +25,11 @@ def write_data_docs(home: Home, load_id: str, file_name: str, suite_result: Any)
     from great_expectations.render.view import DefaultJinjaSectionView
 
     failures = [result for result in suite_result.results if not result.success]
-    section = ValidationResultsColumnSectionRenderer().render(failures)
-    body = DefaultJinjaSectionView().render({"section": section.to_json_dict(), "section_loop": {"index": 1}})
+    # A section is headed by its first result's column, so each failure gets its own.
+    sections = [ValidationResultsColumnSectionRenderer().render([failure]).to_json_dict() for failure in failures]
+    body = "".join(
+        DefaultJinjaSectionView().render({"section": each, "section_loop": {"index": 1}}) for each in sections
+    )
     page = home.folder("data-docs") / f"{load_id}.html"
     body = re.sub(r"(?is)<script.*?</script>", "", body)
     page.write_text(HEAD.format(name=html.escape(file_name)) + body, encoding="utf-8")

@@ -17,6 +17,8 @@ CLOCK_TOLERANCE = timedelta(days=1)
 STRAY_SHARE = 0.1
 # A small batch may have this many strays, if they are no more than half of it.
 STRAY_FLOOR = 5
+# An archive of many seasons has the odd storm that an agency lost for weeks and found again.
+LONG_GAP_SHARE = 1e-4
 
 # Great Expectations keeps process-wide state: run from several threads, it passes bad batches.
 _LOCK = threading.Lock()
@@ -113,7 +115,7 @@ def _time_checks(table: Table, rows: pd.DataFrame) -> list[Check]:
         checks.append(_between("time is on a step", "off_step_s", (0, 0), complaint))
     if table.max_gap_h:
         complaint = "A series jumps by {example} hours; correct the date there."
-        checks.append(_between("time steps are short", "gap_h", (0, table.max_gap_h), complaint))
+        checks.append(_between("time steps are short", "gap_h", (0, table.max_gap_h), complaint, 1 - LONG_GAP_SHARE))
     return checks
 
 

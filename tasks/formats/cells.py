@@ -29,7 +29,7 @@ def refuse_first(cells: pd.Series, is_wrong: pd.Series, problem: str) -> None:
 def _with_decimal_points(cells: pd.Series) -> pd.Series:
     text = cells.str.replace("−", "-")
     # A thousands mark is beyond doubt only where a decimal mark follows it.
-    text = text.str.replace("^(\\d)[,.' \xa0\u202f](\\d{3}[.,]\\d+)$", r"\1\2", regex=True)
+    text = text.str.replace("^(\\d{1,3})[,.' \xa0\u202f](\\d{3}[.,]\\d+)$", r"\1\2", regex=True)
     return text.str.replace(",", ".")
 
 

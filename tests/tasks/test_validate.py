@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from schemas.tables import SURFACE
+from tasks.data_docs import write_data_docs
 from tasks.validate import validate
 from tests.helpers import add_waypoints, hours, load, load_text, query, refusal, surface_rows, versions, write
 
@@ -40,10 +41,11 @@ def test_more_than_a_tenth_is_not_strays(strays, passes):
         (pd.concat([surface_rows(50, wind_ms=wind) for wind in (5.0, 6.0)]), "share their waypoint_id, time"),
     ],
 )
-def test_a_batch_that_is_wrong_as_a_whole_is_refused(rows, cause):
+def test_a_batch_that_is_wrong_as_a_whole_is_refused(home, rows, cause):
     verdict = validate(SURFACE, rows)
     assert cause in verdict.refusal
     assert verdict.rows.empty
+    assert "must" in (home.path / write_data_docs(home, "load", "file", verdict.suite_result)).read_text().lower()
 
 
 def test_exact_repeats_collapse_and_a_conflict_keeps_the_first():
@@ -90,8 +92,8 @@ def test_loading_again_changes_no_table_even_with_strays_or_a_refusal(home):
 
 def test_data_docs_show_what_failed_and_can_load_or_run_nothing(home):
     add_waypoints(home, A=(20, 125))
-    load_text(home, "station", "time,wind_ms\n2020-01-01 00:00,512\n", "<b>.csv", waypoint="A")
+    load_text(home, "station", "time,wind_ms,pressure_hpa\n2020-01-01 00:00,512,7\n", "<b>.csv", waypoint="A")
     ((path,),) = query(home, "SELECT data_docs FROM quarantine")
     page = (home.path / path).read_text()
-    assert "wind_ms" in page and "512" in page and "&lt;b&gt;.csv" in page
+    assert "wind_ms" in page and "pressure_hpa" in page and "512" in page and "&lt;b&gt;.csv" in page
     assert "default-src 'none'" in page and "<script" not in page and "http" not in page.replace("http-equiv", "")
