@@ -87,7 +87,7 @@ def read_until_stopped(path, stop, queries, errors):
 class Bench:
     def __init__(self, folder, stand_in, seed):
         self.folder, self.stand_in, self.random = folder, stand_in, random.Random(seed)
-        self.counts = Counter()
+        self.counts = Counter(dict.fromkeys(FAULTS, 0))
         stand_in.gridsat_edge = datetime(2021, 8, 1, 21)
         stand_in.era5_edge = datetime(2021, 8, 4)
         # The first pass pays for the server's and the stand-in's warming up.
