@@ -1,5 +1,5 @@
-/* The current model against persistence. A sample has a tropical-stage storm active, the wind at the
-   issue time, 20 of the 25 hours up to it, and all 12 targets. */
+/* The current model against persistence. A sample has a storm active that is not extratropical, the wind at
+   the issue time, 20 of the 25 hours up to it, and all 12 targets. */
 WITH wind AS (
     SELECT waypoint_id, time, knots(wind_ms) AS wind_kt,
         count(*) OVER (PARTITION BY waypoint_id ORDER BY time RANGE INTERVAL 24 HOURS PRECEDING) AS past_hours
@@ -15,7 +15,7 @@ WITH wind AS (
     JOIN wind truth ON (truth.waypoint_id, truth.time) = (f.waypoint_id, valid_at)
     JOIN texts t ON (t.waypoint_id, t.time) = (f.waypoint_id, issued_at)
     WHERE is_current AND lead_h <= 12 AND year(issued_at) BETWEEN 2021 AND 2024 AND issue.past_hours >= 20
-        AND issued_at IN (SELECT time FROM fixes WHERE category BETWEEN 1 AND 6)
+        AND issued_at IN (SELECT time FROM fixes WHERE category != 9)
     GROUP BY ALL HAVING count(*) = 12
 )
 SELECT subset, count(*) AS samples, round(avg(madiff_kt), 2) AS madiff_mae_kt,
