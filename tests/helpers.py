@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import requests
+from requests.adapters import HTTPAdapter, Retry
 
 from flows.demo import files
 from schemas.tables import SURFACE, WAYPOINTS
@@ -110,7 +111,11 @@ def cyclane(*arguments, cwd=None, **environment):
 
 
 def api(url, path, **body):
-    response = requests.post(f"{url}/{path}", json=body, timeout=30)
+    """Prefect answers 503 while SQLite is busy, and its own clients try again."""
+    with requests.Session() as session:
+        retry = Retry(6, allowed_methods=None, status_forcelist=[503], backoff_factor=0.2)
+        session.mount("http://", HTTPAdapter(max_retries=retry))
+        response = session.post(f"{url}/{path}", json=body, timeout=60)
     response.raise_for_status()
     return response.json()
 

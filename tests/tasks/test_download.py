@@ -186,7 +186,7 @@ def test_an_unusable_key_is_refused_before_any_call(served, stand_in, monkeypatc
 
 
 def test_a_job_that_outlasts_the_run_is_picked_up_even_when_more_days_are_wanted(served, stand_in, monkeypatch):
-    monkeypatch.setenv("CYCLANE_CDS_DEADLINE_H", "0.00001")
+    monkeypatch.setenv("CYCLANE_CDS_DEADLINE_H", "1e-12")
     assert "still queued or running" in refusal(fill(open_home(), "era5"))
     assert fill(served, "era5", Period.of_days(date(2021, 7, 22), date(2021, 7, 24))).rows == 72
     assert [job.inputs["day"] for job in stand_in.jobs.values()] == [["23"], ["22", "24"]]
@@ -234,7 +234,7 @@ def test_a_full_queue_passes_and_a_failed_job_does_not(served, stand_in, status,
 
 
 def test_a_job_that_cds_has_forgotten_is_submitted_again(served, stand_in, monkeypatch):
-    monkeypatch.setenv("CYCLANE_CDS_DEADLINE_H", "0.00001")
+    monkeypatch.setenv("CYCLANE_CDS_DEADLINE_H", "1e-12")
     fill(open_home(), "era5")
     stand_in.jobs.clear()
     assert fill(served, "era5").rows == 24
