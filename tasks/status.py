@@ -45,11 +45,17 @@ QUERIES = {
             FROM days WINDOW gap AS (PARTITION BY source, status ORDER BY first_day)
         ), numbered AS (
             SELECT *, countif(is_start) OVER (PARTITION BY source, status ORDER BY first_day) AS gap FROM starts
+        ), gaps AS (
+            SELECT source, status, min(first_day) AS first_day, max(last_day) AS last_day
+            FROM numbered GROUP BY source, status, gap
         )
         SELECT status,
-            printf('cyclane backfill %s %s --source %s', min(first_day)::VARCHAR, max(last_day)::VARCHAR, source)
-                AS "to fill it"
-        FROM numbered GROUP BY source, status, gap ORDER BY max(last_day) DESC, source LIMIT {MAX_GAPS}
+            printf('cyclane backfill %s %s --source %s', first_day::VARCHAR, last_day::VARCHAR, source)
+            || if(source = 'gridsat' AND EXISTS (
+                FROM backfills b
+                WHERE has_all_imagery AND b.first_day <= gaps.last_day AND b.last_day >= gaps.first_day
+            ), ' --all-imagery', '') AS "to fill it"
+        FROM gaps ORDER BY last_day DESC, source LIMIT {MAX_GAPS}
     """,
     "Why downloads are broken": """
         SELECT source, count(*) AS files, min(retry_at)::DATE AS "nightly retries on",

@@ -141,8 +141,11 @@ def test_an_image_that_was_never_made_is_absent_and_not_asked_for_again(served, 
 def test_a_server_that_has_nothing_is_late_not_absent(served, stand_in):
     stand_in.fault = lambda method, path: Reply(404)
     with pytest.raises(CyclaneError, match="incomplete"):
-        backfill(DAY, DAY, sources=["gridsat"])
+        backfill(DAY, date(2021, 7, 24), sources=["gridsat"], all_imagery=True)
     assert query(served, STATUSES) == [("gridsat", "late", 0, 0)]
+    assert section(served, "Gaps") == [
+        ("late", "cyclane backfill 2021-07-23 2021-07-24 --source gridsat --all-imagery")
+    ]
 
 
 def test_a_service_that_is_down_is_given_up_on(served, stand_in):
