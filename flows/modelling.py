@@ -84,7 +84,7 @@ def train(
     ] = "auto",
     seed: int = 0,
 ) -> Section:
-    """Trains a model on what is stored, and makes it current."""
+    """Trains a model on what is stored, and makes it current if it beats persistence."""
     from tasks.madiff.train import train_madiff
 
     with run_home() as home:

@@ -18,7 +18,7 @@ from tasks.inbox import unclaimed
 from tasks.periods import keep_complete, kept_wants, nightly_period
 from tasks.plan import BYTES_PER_GB, lacks_disk, make_plan, newest_within
 from tasks.progress import log
-from tasks.registry import current_models
+from tasks.registry import current_models, models_like
 from tasks.sources.base import Source, Wanted
 from tasks.sources.registry import downloadable
 from tasks.status import Section
@@ -120,10 +120,12 @@ def _model(home: Home, night: Night) -> None:
     from tasks.madiff.samples import trainable_issues
 
     for model in models.itertuples():
+        # Counted from the last training, even if that model did not take over.
+        had = models_like(home, model.model, model.target_source)["stored_samples"].max()
         with connect(home) as connection:
-            gained = len(trainable_issues(connection, model.target_source)) - model.stored_samples
-        if gained < max(RETRAIN_SAMPLES, RETRAIN_GROWTH * model.stored_samples):
-            night.notes.append(f"Training is skipped: {model.model_id} lacks only {max(gained, 0):,} samples.")
+            gained = len(trainable_issues(connection, model.target_source)) - had
+        if gained < max(RETRAIN_SAMPLES, RETRAIN_GROWTH * had):
+            night.notes.append(f"Training is skipped: only {max(gained, 0):,} {model.target_source} samples are new.")
         elif night.problems or any(each.deferred for each in night.results):
             night.notes.append("Training waits until the data is complete.")
         else:

@@ -110,7 +110,7 @@ def train(
     target: Annotated[Target, typer.Option(help="The wind to learn. auto: the one with most hours.")] = Target.auto,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N")] = 0,
 ) -> None:
-    """Train a model and make it current. Without years, what is stored is split in time order."""
+    """Train a model. Without years, what is stored is split in time order."""
     _require_model(model, train, validate)
     with _session(ready_home()):
         from flows.modelling import train as train_flow

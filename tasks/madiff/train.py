@@ -1,4 +1,4 @@
-"""Trains MADiff on the warehouse, scores it on the validation period, and makes it current."""
+"""Trains MADiff on the warehouse, scores it on the validation period, and registers it."""
 
 import json
 import uuid

@@ -21,7 +21,7 @@ from tasks.madiff.forecast import forecast_madiff
 from tasks.madiff.samples import ALL_TIME, build_inputs, find_issues, with_labels
 from tasks.madiff.storm_numbers import storm_ahead
 from tasks.madiff.train import choose_target, find_splits, train_madiff
-from tasks.registry import current_models
+from tasks.registry import current_models, register
 from tests.helpers import ROOT, add_waypoints, frame, load_text, query, store_season, surface_rows, versions
 from warehouse.commit import upsert
 from warehouse.home import create_home, open_home
@@ -115,12 +115,21 @@ def test_missing_input_is_unknown_never_calm(trained):
         forecast_madiff(home, model_id, Period.of_years("2019"))
 
 
-def test_a_new_model_takes_over_and_the_old_one_stays_on_record(trained, monkeypatch):
-    home, old_id = trained
+def test_training_again_encodes_nothing_again(trained, monkeypatch):
+    home, _ = trained
     monkeypatch.setitem(PRESETS, "default", BRIEF)
     monkeypatch.setattr(TextEncoder, "encode", lambda *_: pytest.fail("every sentence was encoded before"))
-    new_id = train_madiff(home, seed=1).model_id
-    assert dict(query(home, "SELECT model_id, is_current FROM models")) == {old_id: False, new_id: True}
+    train_madiff(home, seed=1)
+    assert query(home, "SELECT count(*), countif(is_current) FROM models") == [(2, 1)]
+
+
+def test_only_a_model_that_beats_persistence_replaces_another(home):
+    pooled = {"split": "validate", "metric": "mae_kt", "first_lead_h": 1, "last_lead_h": 12}
+    for model_id, mae_kt, current in (("a", 9.0, "a"), ("b", 3.0, "b"), ("c", 4.0, "b"), ("d", np.nan, "b")):
+        scores = pd.DataFrame({"method": ["madiff", "persistence"], "value": [mae_kt, 4.0]})
+        row = {"model_id": model_id, "model": "madiff", "target_source": "era5"}
+        register(home, row, scores.assign(model_id=model_id, **pooled))
+        assert list(current_models(home)["model_id"]) == [current]
 
 
 def test_an_encoder_that_cannot_load_or_has_changed_is_a_clear_error(trained, monkeypatch, tmp_path):
