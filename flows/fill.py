@@ -12,7 +12,7 @@ from prefect.runtime import flow_run
 from flows.artifacts import ProgressArtifact
 from flows.cluster import workers_at
 from schemas.errors import CyclaneError
-from tasks.download import RequestQueue, run_request
+from tasks.download.run import RequestQueue, run_request
 from tasks.fetches import Attempt, earlier_attempts, record_attempts
 from tasks.inbox import load_inbox
 from tasks.ingest import Report

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from flows.demo.services import StandIn, serve
-from flows.demo.weather import Season
 from flows.engine import SETTINGS, send_last_records
 from flows.server import running_server
+from tasks.simulation.services import StandIn, serve
+from tasks.simulation.weather import Season
 from tests.helpers import IMAGE_ENCODER, TEXT_ENCODER, add_waypoints
 from warehouse.home import create_home
 

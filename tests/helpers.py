@@ -12,9 +12,9 @@ import pytest
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
-from flows.demo import files
 from schemas.tables import SURFACE, WAYPOINTS
 from tasks.ingest import File, ingest
+from tasks.simulation import files
 from tasks.sources.base import Context, Options
 from tasks.sources.registry import SOURCES
 from warehouse.commit import upsert

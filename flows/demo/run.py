@@ -12,13 +12,13 @@ from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flows.demo.live import deck_text
-from flows.demo.weather import DEMO_SEASON
 from flows.engine import prefect_session
 from schemas.errors import CyclaneError
 from schemas.settings import SETTINGS_FILE, home_path
 from tasks.ingest import File, add_waypoints, ingest
 from tasks.progress import log
+from tasks.simulation.live import deck_text
+from tasks.simulation.weather import DEMO_SEASON
 from tasks.sources.base import Context
 from tasks.sources.registry import SOURCES
 from warehouse.home import Home, create_home, open_home
@@ -112,7 +112,7 @@ def serve_demo(home: Home, port: int) -> None:
 def _stand_in_process(season: str) -> Iterator[dict[str, str]]:
     """In a process of its own, so that simulating one file overlaps loading the last."""
     # -P keeps a `tasks.py` in the working folder from shadowing ours.
-    command = [sys.executable, "-P", "-m", "flows.demo.services", season]
+    command = [sys.executable, "-P", "-m", "tasks.simulation.services", season]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as process:
         assert process.stdout
         yield json.loads(process.stdout.readline())

@@ -6,9 +6,9 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from flows.demo.services import StandIn, serve
-from flows.demo.weather import DEMO_SEASON
 from flows.server import running_server
+from tasks.simulation.services import StandIn, serve
+from tasks.simulation.weather import DEMO_SEASON
 
 # It points every service at a closed port, and chooses the small encoders.
 from tests import conftest

@@ -21,11 +21,11 @@ from pathlib import Path
 
 import duckdb
 
-from flows.demo.services import Reply, StandIn, serve
-from flows.demo.weather import Season
 from flows.engine import SETTINGS
 from flows.server import running_server
 from schemas import units
+from tasks.simulation.services import Reply, StandIn, serve
+from tasks.simulation.weather import Season
 from tests.helpers import add_waypoints, query
 from warehouse.catalog import catalog_path, refresh_catalog
 from warehouse.home import create_home

@@ -11,7 +11,6 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from flows.demo.weather import Season
 from schemas import grid
 from schemas.catalog import VIEWS
 from schemas.period import Period
@@ -19,6 +18,7 @@ from schemas.tables import SURFACE, TABLES, TILES, TRACKS
 from schemas.units import utc_now
 from schemas.views import MACROS
 from tasks.periods import keep_complete
+from tasks.simulation.weather import Season
 from tasks.sources.base import Wanted
 from tasks.sources.registry import SOURCES
 from tests.benchmarks.imagery import clouds, image_server, paper_home

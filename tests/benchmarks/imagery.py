@@ -13,12 +13,12 @@ import rioxarray  # noqa: F401  (adds .rio to xarray)
 import xarray as xr
 from scipy import fft
 
-from flows.demo import files
-from flows.demo.services import StandIn, serve
-from flows.demo.weather import DEMO_SEASON
 from schemas import grid
 from schemas.waypoints import paper_waypoints_csv
 from tasks.ingest import add_waypoints
+from tasks.simulation import files
+from tasks.simulation.services import StandIn, serve
+from tasks.simulation.weather import DEMO_SEASON
 from tasks.sources.gridsat.remote import DAYS_PER_REQUEST, MIRRORS, fetch
 from tests.benchmarks.timing import Pair, side_by_side
 from tests.helpers import frame, load

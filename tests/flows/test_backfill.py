@@ -7,11 +7,11 @@ from types import SimpleNamespace
 import pytest
 
 from flows.backfill import backfill
-from flows.demo.files import cma_text
-from flows.demo.services import KEY, Reply
 from schemas.errors import CyclaneError
 from schemas.period import Period
 from schemas.waypoints import paper_waypoints_csv
+from tasks.simulation.files import cma_text
+from tasks.simulation.services import KEY, Reply
 from tasks.status import status_sections
 from tests.helpers import add_waypoints, api, data_calls, load_text, query, versions, wait_for
 

@@ -5,8 +5,8 @@ import pytest
 from typer.testing import CliRunner
 
 from flows.cli.app import app
-from flows.demo.services import Reply, json_reply
 from schemas.errors import CyclaneError
+from tasks.simulation.services import Reply, json_reply
 from tests.helpers import cyclane, write
 from warehouse.home import create_home
 

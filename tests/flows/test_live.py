@@ -5,9 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from flows.demo.live import deck_text
-from flows.demo.services import Reply
-from flows.demo.weather import Season
 from flows.live import live
 from schemas.period import ALL_TIME
 from schemas.tables import SURFACE, WIND_FORECASTS
@@ -15,6 +12,9 @@ from tasks.madiff.samples import find_cases
 from tasks.madiff.storm_numbers import storm_ahead
 from tasks.modelling.registry import promote
 from tasks.risk.table import fill_risk
+from tasks.simulation.live import deck_text
+from tasks.simulation.services import Reply
+from tasks.simulation.weather import Season
 from tests.helpers import add_waypoints, frame, load_text, query, store_season, train_briefly, versions
 from warehouse.commit import upsert
 from warehouse.query import connect

@@ -8,12 +8,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from flows.backfill import backfill
-from flows.demo.services import Reply
-from flows.demo.weather import Season
 from flows.nightly import nightly
 from schemas.period import Period
 from tasks.modelling.registry import promote
 from tasks.periods import claim
+from tasks.simulation.services import Reply
+from tasks.simulation.weather import Season
 from tasks.sources.registry import SOURCES
 from tests.helpers import add_waypoints, data_calls, query, store_season, train_briefly
 from warehouse.home import create_home

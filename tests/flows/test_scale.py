@@ -13,11 +13,11 @@ import pytest
 from distributed import Client
 
 from flows.backfill import SourceName, backfill
-from flows.demo.weather import DEMO_SEASON
 from schemas.errors import CyclaneError
 from schemas.tables import SURFACE
 from schemas.units import utc_now
 from tasks.modelling.forecast import forecast_model
+from tasks.simulation.weather import DEMO_SEASON
 from tests.helpers import add_waypoints, cyclane, data_calls, query, store_season, surface_rows, train_briefly
 from tests.servers import dask_cluster, free_ports, s3_server
 from warehouse.catalog import catalog_path

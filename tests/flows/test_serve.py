@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 import requests
 
-from flows.demo.services import json_reply
+from tasks.simulation.services import json_reply
 from tests.flows.serving import own_prefect_environment, serving
 from tests.helpers import CYCLANE, add_waypoints, api, query, wait_for
 

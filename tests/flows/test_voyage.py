@@ -10,11 +10,11 @@ from matplotlib.path import Path as Outline
 from typer.testing import CliRunner
 
 from flows.cli.app import app
-from flows.demo.live import deck_text
-from flows.demo.services import Reply
-from flows.demo.weather import Season
 from schemas.errors import CyclaneError
 from tasks.geography import is_land
+from tasks.simulation.live import deck_text
+from tasks.simulation.services import Reply
+from tasks.simulation.weather import Season
 from tasks.voyage.briefing import _Map
 from tests.helpers import DATA, load, load_text, needs_data, query, write
 

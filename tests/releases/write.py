@@ -13,8 +13,6 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from unittest.mock import patch
 
-from flows.demo.services import StandIn, serve
-from flows.demo.weather import Season
 from schemas.period import Period
 from schemas.tables import TABLES
 from tasks.feeds import FEEDS, check_feed
@@ -23,6 +21,8 @@ from tasks.modelling.registry import promote
 from tasks.periods import keep_complete
 from tasks.plan import make_plan
 from tasks.risk.table import fill_risk
+from tasks.simulation.services import StandIn, serve
+from tasks.simulation.weather import Season
 from tasks.sources.base import Wanted
 from tasks.sources.registry import SOURCES
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from flows.demo.files import lsdiag_case
-from flows.demo.weather import Fix
 from schemas import grid
 from schemas.period import Period
 from schemas.tables import ENVIRONMENTS, FRAMES, SURFACE, TILES, TRACKS
 from tasks.modelling.forecast import forecast_model
 from tasks.modelling.splits import find_test
 from tasks.modelling.stored import StoredModel
+from tasks.simulation.files import lsdiag_case
+from tasks.simulation.weather import Fix
 from tests.helpers import add_waypoints, frame, load, load_text, query, train_briefly
 from tests.simulated import tcir_row, write_tcir
 from warehouse.commit import upsert

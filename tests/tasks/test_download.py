@@ -16,16 +16,16 @@ import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flows.demo.services import KEY, Reply, cds_error, json_reply
 from schemas.period import Period
 from schemas.tables import FRAMES, SURFACE, TABLES
 from schemas.units import utc_now
 from schemas.waypoints import paper_waypoints_csv
-from tasks.download import run_request
+from tasks.download.run import run_request
 from tasks.fetches import record_attempts
 from tasks.ingest import Report
 from tasks.periods import keep_complete
 from tasks.plan import make_plan
+from tasks.simulation.services import KEY, Reply, cds_error, json_reply
 from tasks.sources.base import Wanted
 from tasks.sources.era5.plan import enclosing_area, group_nearby
 from tasks.sources.registry import SOURCES, downloadable

@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from flows.demo.files import cma_text
-from flows.demo.weather import Season
 from model.encoders import TextEncoder
 from schemas.errors import CyclaneError, NotEnoughDataError
 from schemas.period import ALL_TIME, Period
@@ -22,6 +20,8 @@ from tasks.modelling.forecast import forecast_model
 from tasks.modelling.registry import promote
 from tasks.modelling.splits import find_splits, hold_out
 from tasks.reports.evaluation import write_evaluation
+from tasks.simulation.files import cma_text
+from tasks.simulation.weather import Season
 from tests.helpers import (
     ROOT,
     add_waypoints,

@@ -7,13 +7,13 @@ from datetime import datetime
 
 import pytest
 
-from flows.demo.files import cma_text
-from flows.demo.weather import Season
 from model.tcdm.network import Tcdm
 from schemas.errors import CyclaneError, NotEnoughDataError
 from tasks.modelling.experiment import run_experiment
 from tasks.modelling.registry import current_models, promote, roll_back
 from tasks.reports.experiment import study_tables, write_experiment
+from tasks.simulation.files import cma_text
+from tasks.simulation.weather import Season
 from tasks.status import models_section
 from tests.helpers import brief_order, load_text, query, train_briefly
 

@@ -4,8 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from flows.demo.files import cma_text, ibtracs_text
-from flows.demo.weather import Season
 from schemas.errors import NotEnoughDataError
 from schemas.period import ALL_TIME, Period
 from schemas.tables import TRACKS
@@ -14,6 +12,8 @@ from tasks.modelling.features import Features
 from tasks.modelling.forecast import forecast_model
 from tasks.reports.evaluation import write_evaluation
 from tasks.reports.fans import intensity_bulletin
+from tasks.simulation.files import cma_text, ibtracs_text
+from tasks.simulation.weather import Season
 from tasks.tcdm.kind import TCDM
 from tasks.tcdm.samples import build_inputs, choose_target, find_cases, with_labels
 from tests.helpers import DATA, frame, load, load_text, needs_data, query, train_briefly

@@ -8,8 +8,8 @@ import rioxarray
 import xarray as xr
 from PIL import Image
 
-from flows.demo.files import write_gridsat
 from schemas.errors import CyclaneError
+from tasks.simulation.files import write_gridsat
 from tasks.tile_files import load_tile, write_tile
 from tests.helpers import add_waypoints, load, load_text, query, refusal, versions, write
 from warehouse.upkeep import tidy

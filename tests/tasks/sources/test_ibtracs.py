@@ -2,8 +2,8 @@ from datetime import datetime
 
 import pytest
 
-from flows.demo.files import cma_text, ibtracs_text
-from flows.demo.weather import Season
+from tasks.simulation.files import cma_text, ibtracs_text
+from tasks.simulation.weather import Season
 from tests.helpers import DATA, load, load_text, needs_data, query, refusal
 
 SEASON = Season(datetime(2021, 7, 20), storms=2)

@@ -5,11 +5,11 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from flows.demo import live
-from flows.demo.files import write_gridsat
-from flows.demo.services import Reply
 from schemas import grid
 from schemas.period import Period
+from tasks.simulation import live
+from tasks.simulation.files import write_gridsat
+from tasks.simulation.services import Reply
 from tasks.sources.gmgsi import kelvin_of
 from tasks.tile_files import load_tile
 from tests.helpers import DATA, add_waypoints, load, load_text, needs_data, query, refusal, versions

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flows.demo.files import lsdiag_case
-from flows.demo.weather import Fix
+from tasks.simulation.files import lsdiag_case
+from tasks.simulation.weather import Fix
 from tasks.sources.base import Context
 from tasks.sources.ships import read
 from tests.helpers import load_text, query, refusal, write

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from flows.demo.files import write_gridsat
-from flows.demo.services import Reply
 from schemas import grid
 from schemas.period import Period
 from schemas.tables import TRACKS
 from tasks.backfill_request import BackfillRequest
+from tasks.simulation.files import write_gridsat
+from tasks.simulation.services import Reply
 from tasks.sources.base import Wanted
 from tasks.sources.registry import SOURCES
 from tests.helpers import DATA, add_waypoints, load, needs_data, query, refusal

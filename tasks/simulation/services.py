@@ -16,11 +16,11 @@ from itertools import product
 
 import numpy as np
 
-from flows.demo import files
-from flows.demo.live import LiveServices
-from flows.demo.weather import CENTRES, REGION_DEG, SEASONS, Season
 from schemas import grid
 from schemas.units import utc_now
+from tasks.simulation import files
+from tasks.simulation.live import LiveServices
+from tasks.simulation.weather import CENTRES, REGION_DEG, SEASONS, Season
 
 KEY = "simulated-key"
 # The water-vapour channel sees nothing warmer, which is lower in the air.

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from flows.demo import files
-from flows.demo.weather import CENTRES, REGION_DEG, STORM_LIFE_H, Fix, Season, Storm
 from schemas.units import KNOTS_PER_MS, utc_now
 from tasks.formats.netcdf import NETCDF_LOCK
+from tasks.simulation import files
+from tasks.simulation.weather import CENTRES, REGION_DEG, STORM_LIFE_H, Fix, Season, Storm
 
 HOUR = timedelta(hours=1)
 ADVISORY_DELAY, GFS_DELAY, GMGSI_DELAY = 3 * HOUR, 3.6 * HOUR, 0.6 * HOUR

@@ -1,0 +1,1 @@
+"""Fetching from the services: the requests of a plan, and the live feeds."""
