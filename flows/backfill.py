@@ -10,7 +10,7 @@ from prefect.runtime import flow_run
 from pydantic import Field
 
 from flows import artifacts
-from flows.fill import Filled, fill, from_inbox, problems_of, summary_table
+from flows.fill import Filled, excuse_if_covered, fill, from_inbox, problems_of, summary_table
 from flows.liveness import run_home
 from flows.modelling import Modelled, train_evaluate_forecast
 from schemas.errors import CyclaneError
@@ -75,7 +75,7 @@ def backfill(
             return Backfilled(table)
         results, period = _download(home, request)
         summary, problems = summary_table(f"Backfill of {period}", results), problems_of(results)
-        artifacts.publish("summary", summary, notes=problems)
+        artifacts.publish("summary", summary, notes=[*problems, *(note for each in results for note in each.notes)])
         artifacts.publish_coverage(home, period)
         artifacts.publish_validation_failures(home)
         tidy(home)
@@ -93,6 +93,8 @@ def _download(home: Home, request: BackfillRequest) -> tuple[list[Filled], Perio
     other_sources = [source for source in request.sources(home) if source.table is not TRACKS]
     results = [_fill_tracks(home, source, request) for source in track_sources]
     wanted = request.wanted(home)
+    for source, filled in zip(track_sources, results, strict=True):
+        excuse_if_covered(home, source, [wanted], filled)
     plans = [make_plan(home, source, [wanted]) for source in other_sources]
     _require_room(home, request, wanted, plans)
     with claim(home, other_sources, wanted.period):

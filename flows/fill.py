@@ -35,11 +35,15 @@ class Filled:
     attempts: list[Attempt] = field(default_factory=list)
     # Requests left for a later night, to keep within its allowance.
     deferred: int = 0
+    # Failures that another source has made good.
+    notes: list[str] = field(default_factory=list)
+    # Those of the report's problems that came of downloading.
+    download_problems: list[str] = field(default_factory=list)
 
     @property
     def verdict(self) -> str:
         if not self.report.problems:
-            return "catching up" if self.deferred else "complete"
+            return "catching up" if self.deferred else "covered by another" if self.notes else "complete"
         return "late" if all(problem.startswith(LATE) for problem in self.report.problems) else "broken"
 
 
@@ -85,13 +89,27 @@ def fill(home: Home, plan: Plan, wants: list[Wanted], filled: Filled) -> None:
     lacking = [attempt for attempt in filled.attempts if attempt.status == "unpublished"]
     absent = set(source.download.passed_over(home, [attempt.file for attempt in lacking]))
     record_attempts(home, source.name, [replace(a, status="absent") if a.file in absent else a for a in lacking])
-    filled.report.problems += _problems(home, plan, wants, filled)
+    filled.download_problems = _problems(home, plan, wants, filled)
+    filled.report.problems += filled.download_problems
     log.info("%s: %s.", source.name, filled.report)
     if absent:
         log.info("%s: the producer never made %d of the files; they are recorded as absent.", source.name, len(absent))
     optional = [each.reason for each in filled.attempts if each.is_failure and each.file.is_optional]
     for sentence in [*filled.report.problems, *optional[:1]]:
         log.warning("%s: %s", source.name, sentence)
+
+
+def excuse_if_covered(home: Home, source: Source, wants: list[Wanted], filled: Filled) -> None:
+    """Turns failed downloads into a note if another source has since loaded what they were needed for."""
+    if not filled.download_problems or not (source.download and source.download.covered_by):
+        return
+    plan = make_plan(home, source, wants)
+    if not any(file.is_due for file in [*plan.files, *plan.resting]):
+        filled.report.problems = [each for each in filled.report.problems if each not in filled.download_problems]
+        filled.notes.append(
+            f"{source.name}: {source.download.covered_by} is used instead. {filled.download_problems[0]}"
+        )
+        log.info("%s", filled.notes[-1])
 
 
 def _run_requests(home: Home, plan: Plan) -> Iterator[tuple[Report, list[Attempt]]]:

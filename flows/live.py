@@ -1,7 +1,8 @@
-"""The live flow: today's tracks, weather and imagery, then forecasts. It asks nothing of CDS, and trains nothing."""
+"""The live flow: today's storms and their chances, then weather, imagery and the models. It trains nothing."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import partial
 
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
@@ -10,22 +11,25 @@ from prefect.runtime import flow_run
 from flows import artifacts
 from flows.fill import Filled, fill, problems_of, summary_table
 from flows.liveness import run_home
-from flows.modelling import Outcome, forecast_and_show
+from flows.modelling import Outcome, run_models, show_model
 from flows.notify import notify
 from schemas.errors import CyclaneError
 from schemas.period import FIX_LASTS, Period
-from schemas.tables import MODELS, WAYPOINTS
+from schemas.tables import MODELS
 from schemas.units import utc_now
-from tasks.feeds import Feed, check_feed, feeds_for
+from tasks.download.feeds import read_feeds
 from tasks.periods import nightly_period
 from tasks.plan import BYTES_PER_GB, lacks_disk, make_plan, newest_within
 from tasks.progress import log
-from tasks.reports.risks import latest_risks, risk_table
+from tasks.reports.risks import read_risks, risk_bulletin
+from tasks.risk.known import KnownStorms
+from tasks.risk.table import add_models_to_live_risk, issue_live_risk
+from tasks.sources import gfs, gmgsi
 from tasks.sources.base import Source, Wanted
-from tasks.sources.registry import SOURCES
+from tasks.sources.feeds.client import PERSON_WAITING, UNATTENDED, side_by_side
 from tasks.status import Section
 from warehouse.home import Home, require_kind
-from warehouse.query import basins_of, connect, read_table
+from warehouse.query import connect, read_table
 
 # The look-back of the oldest issue time that can still be forecast from.
 NEEDED = FIX_LASTS + timedelta(hours=24)
@@ -50,17 +54,24 @@ class LiveRun:
         return summary_table(f"Live run of {utc_now():%Y-%m-%d %H:%M} UTC", self.results)
 
 
-@task(name="feed", task_run_name="{feed.name}", cache_policy=NO_CACHE)
-def read_feed(home: Home, feed: Feed) -> Filled:
-    filled = Filled(feed.name, check_feed(home, feed, flow_run.get_id()))
-    for problem in filled.report.problems:
-        log.warning("%s: %s", feed.name, problem)
-    return filled
+@task(name="feeds", cache_policy=NO_CACHE)
+def read_every_feed(home: Home) -> list[Filled]:
+    results = [
+        Filled(each.feed.name, each.report) for each in read_feeds(home, UNATTENDED, flow_run_id=flow_run.get_id())
+    ]
+    for problem in problems_of(results):
+        log.warning("%s", problem)
+    return results
+
+
+@task(name="wind risk", cache_policy=NO_CACHE)
+def issue_risk(home: Home) -> KnownStorms:
+    return issue_live_risk(home)
 
 
 @flow(name="live", flow_run_name=lambda: f"live {utc_now():%Y-%m-%d %H:%M}")
 def live() -> LiveRun:
-    """Reads the live feeds, GFS and GMGSI, forecasts with the current models, and fills wind_risk."""
+    """Reads the live feeds and fills wind_risk. Then it fetches GFS and GMGSI, and runs the current models."""
     run = LiveRun()
     with run_home() as home:
         require_kind(home, home.settings.services_are_simulated)
@@ -78,44 +89,81 @@ def live() -> LiveRun:
 
 
 def _work(home: Home, run: LiveRun) -> None:
-    """Only the last day and a half is fetched before the forecast. Older gaps wait until it is out."""
-    waypoints, models = read_table(home, WAYPOINTS), read_table(home, MODELS)
-    run.results = [
-        read_feed(home, feed) for feed in feeds_for(set(basins_of(waypoints["latitude"], waypoints["longitude"])))
-    ]
+    """The chances are stored before anything else can fail, and older gaps are filled after the forecast is out."""
+    run.results = read_every_feed(home)
+    at = issue_risk(home).at
+    _show_risk(home, at)
+
     now = utc_now()
-    stand_ins = {name: _keep(home, SOURCES[name], Period(now - NEEDED, now), None) for name in ("gfs", "gmgsi")}
-    at = now.replace(minute=0, second=0, microsecond=0)
-    model_ids = list(models["model_id"][models["is_current"].astype(bool)])
-    run.forecasts, failures = forecast_and_show(home, model_ids, Period(now - FIX_LASTS, now), live_at=at)
-    risks = latest_risks(home, at, is_live=True)
-    run.forecasts.append(Outcome("", risk_table(risks, home.is_simulated), []))
-    artifacts.publish("wind-risk", run.forecasts[-1].table)
-    for name, start in _edges(home, now).items():
-        _keep(home, SOURCES[name], Period(start, now - NEEDED), home.settings.live_allowance_gb, stand_ins[name])
-    # One feed may fail, so long as another speaks for its basins.
-    if (risks["status"] != "assessed").any():
-        run.problems += problems_of(run.results) or ["No feed covers some waypoints' basin."]
-    run.results += stand_ins.values()
-    run.problems += [*map(str, failures), *problems_of(list(stand_ins.values()))]
+    # The next run is only hours away, so this one does not wait long for a service.
+    hurried = replace(home, settings=UNATTENDED.applied_to(home.settings))
+    weather = _probed(hurried, [gfs.SOURCE, gmgsi.SOURCE])
+    for source, filled in weather:
+        _keep(hurried, source, Period(now - NEEDED, now), None, filled)
+    failures = _forecast(home, run, at, Period(now - FIX_LASTS, now))
+    edges = _edges(home, now)
+    for source, filled in weather:
+        _keep(hurried, source, Period(edges[source.name], now - NEEDED), home.settings.live_allowance_gb, filled)
+
+    run.results += [filled for _, filled in weather]
+    run.problems += [*map(str, failures), *problems_of([filled for _, filled in weather])]
     artifacts.publish("summary", run.summary, notes=run.problems)
     artifacts.publish_validation_failures(home)
 
 
+def _forecast(home: Home, run: LiveRun, at: datetime, period: Period) -> list[CyclaneError]:
+    """Runs the current models, adds them to the chances, and shows both. Returns the models' failures."""
+    models = read_table(home, MODELS)
+    model_ids = list(models["model_id"][models["is_current"].astype(bool)])
+    made, _, failures = run_models(home, model_ids, period, is_live=True)
+    if made:
+        add_models_to_live_risk(home, at)
+    risks = read_risks(home, [at], is_live=True)
+    bulletin = risk_bulletin(risks, home.is_simulated)
+    run.forecasts = [
+        *(show_model(home, issued, risks) for issued in made),
+        Outcome("", bulletin.table, bulletin.cautions),
+    ]
+    if made:
+        _show_risk(home, at)
+    # One feed may fail, so long as another speaks for its seas and its storms.
+    in_doubt = risks["waypoint_id"][risks["status"] != "assessed"].nunique()
+    if in_doubt:
+        run.problems += [f"The chances at {in_doubt:,} of the waypoints are not fully assessed.", *bulletin.cautions]
+    return failures
+
+
+def _show_risk(home: Home, at: datetime) -> None:
+    bulletin = risk_bulletin(read_risks(home, [at], is_live=True), home.is_simulated)
+    artifacts.publish("wind-risk", bulletin.table, notes=bulletin.cautions)
+
+
+def _probed(home: Home, sources: list[Source]) -> list[tuple[Source, Filled]]:
+    """Asks each service one quick question, so that one which is down is not asked for dozens of files."""
+    settings = PERSON_WAITING.applied_to(home.settings)
+    probes = [partial(source.download.probe, settings) for source in sources if source.download]
+    probed = []
+    for source, outcome in zip(sources, side_by_side(probes, UNATTENDED.timeout_s), strict=True):
+        filled = Filled(source.name)
+        if isinstance(outcome, CyclaneError):
+            filled.report.problems.append(str(outcome))
+            log.warning("%s: %s", source.name, outcome)
+        probed.append((source, filled))
+    return probed
+
+
 def _edges(home: Home, now: datetime) -> dict[str, datetime]:
-    """Where each stand-in takes over from its archive."""
+    """Where GFS takes over from ERA5, and GMGSI from GridSat-B1."""
     with connect(home) as connection:
         ((gridsat_edge,),) = connection.sql("SELECT max(time) FROM tiles WHERE source = 'gridsat'").fetchall()
     return {"gfs": now - MAX_GFS_GAP, "gmgsi": max(gridsat_edge or datetime.min, nightly_period(home).start)}
 
 
-def _keep(
-    home: Home, source: Source, period: Period, allowance_gb: float | None, filled: Filled | None = None
-) -> Filled:
-    """A source that has already failed in this run is not asked again."""
-    filled, wants = filled or Filled(source.name), [Wanted(period, is_nightly=True)]
+def _keep(home: Home, source: Source, period: Period, allowance_gb: float | None, filled: Filled) -> None:
+    """Fetches what is missing of the period. A source that has already failed in this run is not asked again."""
     if filled.report.problems:
-        return filled
+        return
+    wants = [Wanted(period, is_nightly=True)]
     whole = make_plan(home, source, wants)
     plan = newest_within(whole, allowance_gb * BYTES_PER_GB) if allowance_gb else whole
     filled.deferred = len(whole.requests) - len(plan.requests)
@@ -123,4 +171,3 @@ def _keep(
         filled.report.problems.append(obstacle)
     else:
         fill(home, plan, wants, filled)
-    return filled

@@ -16,12 +16,16 @@ from flows.liveness import run_home
 from flows.pools import hand_over, other_pool
 from schemas.errors import CyclaneError, NotEnoughDataError
 from schemas.period import ALL_TIME, Period
+from schemas.tables import MODELS
 from tasks.modelling.registry import current_models, trained_by
 from tasks.progress import log
 from tasks.status import Section
 from warehouse.home import Home, open_home
+from warehouse.query import read_table
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from tasks.modelling.forecast import Issued
     from tasks.modelling.order import Order
 
@@ -166,48 +170,62 @@ def forecast(
     end: Annotated[datetime | None, Field(description="Issue times stop before this. Empty: no limit.")] = None,
     model_id: Annotated[str, Field(description="Empty: each current model.")] = "",
 ) -> list[Outcome]:
-    """Forecasts each waypoint's wind and each storm's intensity, from every 6-hourly time in a period."""
+    """Gives each waypoint's chances from every 6-hourly time in a period, and runs any current models."""
     period = Period(_utc(start or ALL_TIME.start), _utc(end or ALL_TIME.end)) if start or end else None
     with run_home() as home:
-        model_ids = [model_id.strip()] if model_id.strip() else list(current_models(home)["model_id"])
-        made, failures = forecast_and_show(home, model_ids, period)
+        models = read_table(home, MODELS)
+        current_ids = list(models["model_id"][models["is_current"].astype(bool)])
+        outcomes, failures = _hindcast(home, [model_id.strip()] if model_id.strip() else current_ids, period)
     if failures:
         raise failures[0]
-    return made
+    return outcomes
 
 
-def forecast_and_show(
-    home: Home, model_ids: list[str], period: Period | None, live_at: datetime | None = None
-) -> tuple[list[Outcome], list[CyclaneError]]:
-    """Every model first, then wind_risk from them all. One model's failure stops no other.
+def _hindcast(home: Home, model_ids: list[str], period: Period | None) -> tuple[list[Outcome], list[CyclaneError]]:
+    """Every model first, then wind_risk from the storms and whichever models ran. Also returns the models' failures."""
+    from tasks.reports.risks import read_risks, risk_bulletin
+    from tasks.risk.cycles import cycles_in
+    from tasks.risk.table import fill_hindcast_risk
 
-    A model with nothing to forecast from is no failure, unless no model has anything and the run is not live.
-    """
-    from tasks.risk.table import fill_risk
+    made, refusals, failures = run_models(home, model_ids, period, is_live=False)
+    model_times = {time.to_pydatetime() for issued in made for time in issued.cases["time"].unique()}
+    cycles = sorted(model_times) if made and not period else cycles_in(home, period)
+    fill_hindcast_risk(home, cycles, model_ids)
+    risks = read_risks(home, cycles, is_live=False)
+    bulletin = risk_bulletin(risks, home.is_simulated)
+    notes = [*bulletin.cautions, *map(str, refusals)]
+    chances = _published("wind-risk", Outcome("", bulletin.table, notes))
+    return [*(show_model(home, issued, risks) for issued in made), chances], failures
 
-    made, refusals, failures = [], list[CyclaneError](), list[CyclaneError]()
+
+def run_models(
+    home: Home, model_ids: list[str], period: Period | None, is_live: bool
+) -> tuple[list["Issued"], list[CyclaneError], list[CyclaneError]]:
+    """What each model issued, why any had nothing to forecast from, and why any failed. None stops another."""
+    made: list[Issued] = []
+    refusals: list[CyclaneError] = []
+    failures: list[CyclaneError] = []
+    if not model_ids:
+        return made, refusals, failures
+    from tasks.modelling.forecast import forecast_model
+
     for model_id in model_ids:
-        from tasks.modelling.forecast import forecast_model
-
         try:
-            made.append(forecast_model(home, model_id, period, bool(live_at)))
+            made.append(forecast_model(home, model_id, period, is_live))
+        except NotEnoughDataError as error:
+            refusals.append(error)
         except CyclaneError as error:
-            (refusals if isinstance(error, NotEnoughDataError) else failures).append(error)
-    if not (made or live_at):
-        return [], failures + refusals
-    for refusal in () if live_at else refusals:
-        log.warning("%s", refusal)
-    times = [live_at] if live_at else [time.to_pydatetime() for each in made for time in each.cases["time"].unique()]
-    fill_risk(home, times, bool(live_at), model_ids)
-    return [_show(home, issued) for issued in made], failures
+            failures.append(error)
+    return made, refusals, failures
 
 
-def _show(home: Home, issued: "Issued") -> Outcome:
+def show_model(home: Home, issued: "Issued", risks: "pd.DataFrame") -> Outcome:
+    """Publishes one model's table and plots. `risks` has the chances that were issued with it."""
     from tasks.reports.fans import intensity_bulletin
     from tasks.reports.winds import wind_bulletin
 
     kind, model_id = issued.model.kind, issued.model.id
-    bulletin = {"madiff": wind_bulletin, "tcdm": intensity_bulletin}[kind.name](home, issued)
+    bulletin = wind_bulletin(home, issued, risks) if kind.name == "madiff" else intensity_bulletin(home, issued)
     plots, count = bulletin.plots[-MAX_PLOTS_SHOWN:], len(issued.cases)
     notes = [
         *bulletin.cautions,

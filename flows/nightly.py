@@ -8,7 +8,7 @@ from prefect import flow
 from prefect.runtime import flow_run
 
 from flows import artifacts
-from flows.fill import Filled, fill, from_inbox, problems_of, summary_table
+from flows.fill import Filled, excuse_if_covered, fill, from_inbox, problems_of, summary_table
 from flows.liveness import run_home
 from flows.modelling import Modelled, forecast_where_deployed, train_and_evaluate
 from flows.notify import notify
@@ -77,6 +77,8 @@ def _work(home: Home, night: Night) -> None:
     recent = nightly_period(home)
     keep_complete(home, switched_on(home), Wanted(recent))
     night.results = [_keep(home, source) for source in switched_on(home)]
+    for source, filled in zip(switched_on(home), night.results, strict=True):
+        excuse_if_covered(home, source, kept_wants(home, source), filled)
     night.problems += problems_of(night.results)
     night.notes += [
         f"{each.source}: {each.deferred} requests wait for a later night." for each in night.results if each.deferred
@@ -93,7 +95,8 @@ def _work(home: Home, night: Night) -> None:
         night.problems.append(str(error))
     for note in night.notes:
         log.info("%s", note)
-    artifacts.publish("summary", night.summary, notes=night.problems + night.notes)
+    excuses = [note for each in night.results for note in each.notes]
+    artifacts.publish("summary", night.summary, notes=night.problems + night.notes + excuses)
     artifacts.publish_coverage(home, Period(max(recent.start, recent.end - HEAT_MAP_SPAN), recent.end))
     artifacts.publish_validation_failures(home)
 

@@ -13,3 +13,8 @@ def madiff_profile_ms(
 ) -> np.ndarray:
     """Eq. 7 of the MADiff paper. Far too weak outside the core to drive a warning."""
     return maximum_wind_ms * (radius_km / np.maximum(distance_km, radius_km)) ** decay
+
+
+def wind_from_pressure_ms(pressure_hpa: float) -> float:
+    """The 1-minute wind that goes with a central pressure, by Atkinson and Holliday (1977)."""
+    return 3.44 * max(1010 - pressure_hpa, 1) ** 0.644

@@ -5,10 +5,25 @@ from schemas.geo import BASINS
 from schemas.period import DUE_AFTER
 from schemas.tables.lineage import SOURCE
 from schemas.tables.observations import TIME, TRACKS
+from schemas.views import IS_SYNOPTIC
 
 ERA5_HOUR_IS_WHOLE = "wind_ms IS NOT NULL AND temperature_k IS NOT NULL AND pressure_hpa IS NOT NULL"
 # A storm enters IBTrACS some days after it forms.
 IBTRACS_LAG_DAYS = 3
+# In 1949-2024, CMA's seasons have at least 18 storms, and the last never forms before 12 November. A season's storms
+# have lasted until 6 January of the next year, and have formed from 30 December of the year before.
+CMA_MIN_STORMS = 15
+CMA_DAYS_INTO_NEXT_YEAR = 14
+CMA_DAYS_INTO_LAST_YEAR = 5
+
+# A file from a user may be an excerpt, so it counts only if it looks like a season. A track's id holds its serial.
+WHOLE_CMA_SEASONS = f"""
+    SELECT season FROM tracks WHERE source = 'cma' GROUP BY season
+    HAVING season IN (SELECT year(start_at) FROM fetches WHERE source = 'cma' AND loaded_at IS NOT NULL) OR (
+        count(DISTINCT split_part(track_id, '-', 2)) = max(split_part(track_id, '-', 2)::INTEGER)
+        AND count(DISTINCT split_part(track_id, '-', 2)) >= {CMA_MIN_STORMS} AND max(time) >= make_date(season, 11, 1)
+    )
+"""
 
 TRACKED_PERIODS = View(
     "tracked_periods",
@@ -22,9 +37,11 @@ TRACKED_PERIODS = View(
     ),
     # A local IBTrACS file may hold any selection of storms, so only a downloaded list counts.
     sql=f"""
-        SELECT DISTINCT source, 'WP' AS basin, make_date(season, 1, 1) AS start_at,
-            make_date(season + 1, 1, 1) AS end_at
-        FROM tracks WHERE source = 'cma'
+        WITH whole AS ({WHOLE_CMA_SEASONS})
+        SELECT 'cma' AS source, 'WP' AS basin,
+            make_date(season, 1, 1) + if(season - 1 IN (FROM whole), 0, {CMA_DAYS_INTO_NEXT_YEAR}) AS start_at,
+            make_date(season + 1, 1, 1) - if(season + 1 IN (FROM whole), 0, {CMA_DAYS_INTO_LAST_YEAR}) AS end_at
+        FROM whole
         UNION ALL
         SELECT source, unnest({list(BASINS)}), start_at,
             least(max(loaded_at), (SELECT max(time) FROM tracks WHERE source = 'ibtracs'))
@@ -39,7 +56,7 @@ IMAGERY_NEEDED = View(
     "or tracks are not stored to say.",
     key=("time",),
     columns=(TIME,),
-    sql="""
+    sql=f"""
         WITH basins AS (SELECT DISTINCT basin_of(latitude, longitude) AS basin FROM waypoints),
         times AS (FROM range(TIMESTAMP '1980-01-01', utc_now(), INTERVAL 3 HOURS) AS times (time)),
         tracked_days AS (
@@ -50,7 +67,7 @@ IMAGERY_NEEDED = View(
         ), stormy AS (
             SELECT DISTINCT time - to_hours(back_h) AS time
             FROM fixes SEMI JOIN basins USING (basin), range(0, 25, 3) AS look_back (back_h)
-            WHERE hour(time) % 6 = 0 AND minute(time) = 0
+            WHERE {IS_SYNOPTIC}
         )
         SELECT time FROM times
         WHERE time IN (FROM stormy) OR date_trunc('day', time) NOT IN (FROM whole_days)
@@ -59,9 +76,9 @@ IMAGERY_NEEDED = View(
 )
 
 # The fixes that storm-centred imagery is fetched for.
-FRAMED_FIXES = """
+FRAMED_FIXES = f"""
     SELECT storm_id, time, latitude, longitude FROM fixes
-    WHERE hour(time) % 6 = 0 AND minute(time) = 0 AND category IS DISTINCT FROM 9
+    WHERE {IS_SYNOPTIC} AND category IS DISTINCT FROM 9
         AND basin IN (SELECT basin_of(latitude, longitude) FROM waypoints)
 """
 

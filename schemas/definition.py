@@ -29,6 +29,8 @@ class Column:
     choices: tuple[str, ...] = ()
     # Lineage says how a row arrived. A row that differs in nothing else has not changed.
     is_lineage: bool = False
+    # The storage format that added it. Files written before then lack it, and it reads as NULL there.
+    since_format: int = 1
 
 
 @dataclass(frozen=True)

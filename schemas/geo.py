@@ -6,7 +6,21 @@ import numpy as np
 
 EARTH_RADIUS_KM = 6371.0088
 
-BASINS = ("WP", "EP", "NA", "NI", "SI", "SP", "SA")
+BASIN_NAMES = {
+    "WP": "West Pacific",
+    "EP": "East Pacific",
+    "NA": "North Atlantic",
+    "NI": "North Indian Ocean",
+    "SI": "South Indian Ocean",
+    "SP": "South Pacific",
+    "SA": "South Atlantic",
+}
+BASINS = tuple(BASIN_NAMES)
+
+
+def position_text(latitude: float, longitude: float) -> str:
+    """Such as 18.0N 179.0W."""
+    return f"{abs(latitude):.1f}{'S' if latitude < 0 else 'N'} {abs(longitude):.1f}{'W' if longitude < 0 else 'E'}"
 
 
 def wrap_longitude(longitude: Any) -> Any:

@@ -6,6 +6,7 @@ from datetime import date, datetime, time, timedelta
 
 from schemas.errors import CyclaneError
 
+HOUR = timedelta(hours=1)
 ERA5_DELAY = timedelta(days=5)
 # Final ERA5 replaces ERA5T a month at a time, about two months after that month ends.
 ERA5_FINAL_DELAY = timedelta(days=66)
@@ -26,9 +27,19 @@ DUE_AFTER = {
     "gfs": timedelta(hours=1),
     "gmgsi": timedelta(hours=2),
 }
-# How old an active storm's fix may be, and how long a good look at a feed shows that there is no other.
+# How old a fix may be for a model to start from it.
 FIX_LASTS = timedelta(hours=12)
+# How long a good look at an agency's list shows that there is no other storm.
 CHECK_LASTS = timedelta(hours=6)
+CYCLE = timedelta(hours=6)
+# A warning is published this long after the cycle that it starts from.
+WARNING_DELAY = timedelta(hours=3)
+# For a product that does not say when the next is due.
+NEXT_WARNING_AFTER_CYCLE = CYCLE + WARNING_DELAY
+# A warning is late once it is this long past due.
+WARNING_GRACE = timedelta(hours=1)
+# A clock that is further out than this would take late warnings for current ones.
+CLOCK_TOLERANCE = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -76,11 +87,23 @@ class Period:
     def overlaps(self, other: "Period") -> bool:
         return self.start < other.end and other.start < self.end
 
+    def holds(self, other: "Period") -> bool:
+        return self.start <= other.start and other.end <= self.end
+
+    def __and__(self, other: "Period") -> "Period":
+        """The time that is in both."""
+        return Period(max(self.start, other.start), min(self.end, other.end))
+
     def __str__(self) -> str:
         return f"{self.first_day} to {self.last_day}"
 
 
 ALL_TIME = Period(datetime(1800, 1, 1), datetime(2200, 1, 1))
+
+
+def cycle_of(time: datetime) -> datetime:
+    """The 6-hourly time at or before it."""
+    return time - (time - datetime.min) % CYCLE
 
 
 def merge_periods(periods: Iterable[Period]) -> list[Period]:

@@ -47,11 +47,15 @@ class Settings(BaseSettings):
     cma_live_url: str = Field(
         "https://typhoon.nmc.cn/weatherservice/typhoon/jsons", description="The folder that holds `list_default`."
     )
+    jtwc_warnings_url: str = Field(
+        "https://www.metoc.navy.mil/jtwc", description="The root that holds `rss/jtwc.rss` and `products/`."
+    )
+    nhc_storms_url: str = Field(
+        "https://www.nhc.noaa.gov", description="The root that holds `CurrentStorms.json` and `text/`."
+    )
     jtwc_url: str = Field(
-        "https://hurricanes.ral.ucar.edu/repository/data/bdecks_open/{year},"
-        "https://hurricanes.ral.ucar.edu/repository/data/adecks_open/{year} "
-        "https://www.ssd.noaa.gov/PS/TROP/DATA/ATCF/JTWC https://www.emc.ncep.noaa.gov/gc_wmb/vxt/DECKS",
-        description="Mirrors of JTWC's decks, tried in order. Each is a folder, or `b-decks,a-decks`.",
+        "https://hurricanes.ral.ucar.edu/repository/data/bdecks_open/{year}",
+        description="Mirrors of JTWC's decks, all of which are read. Each is a folder, or `b-decks,a-decks`.",
     )
     nhc_url: str = Field(
         "https://ftp.nhc.noaa.gov/atcf/btk,https://ftp.nhc.noaa.gov/atcf/aid_public", description="The same for NHC's."

@@ -7,6 +7,9 @@ from schemas.geo import EARTH_RADIUS_KM
 from schemas.tables.observations import STORM_ID, SURFACE, TILES, TIME, TRACKS, WAYPOINT_ID
 from schemas.units import KNOTS_PER_MS
 
+# Decks also have fixes at landfalls and peaks, such as 18:05.
+IS_SYNOPTIC = "(hour(time) % 6 = 0 AND minute(time) = 0)"
+
 
 @dataclass(frozen=True)
 class Macro:
@@ -52,7 +55,7 @@ ALIASES = View(
 )
 
 # Of operational tracks, the one that reaches furthest comes first, so that a live forecast has the latest fix.
-FRESHEST = "max(time) FILTER (NOT is_best_track AND hour(time) % 6 = 0 AND minute(time) = 0) DESC NULLS LAST"
+FRESHEST = f"max(time) FILTER (NOT is_best_track AND {IS_SYNOPTIC}) DESC NULLS LAST"
 
 FIXES = View(
     "fixes",
@@ -109,13 +112,13 @@ TEXTS = View(
         Column("text", "VARCHAR", "The storm's position, strength and distance in two sentences."),
         replace(TRACKS["load_id"], comment="The row of loads behind the fix."),
     ),
-    sql="""
+    sql=f"""
         WITH nearest AS (
-            SELECT waypoint_id, time, unnest(min({
+            SELECT waypoint_id, time, unnest(min({{
                 distance_km: great_circle_km(w.latitude, w.longitude, f.latitude, f.longitude),
                 storm_id: storm_id
-            }))
-            FROM waypoints w, fixes f WHERE hour(time) % 6 = 0 GROUP BY waypoint_id, time
+            }}))
+            FROM waypoints w, fixes f WHERE {IS_SYNOPTIC} GROUP BY waypoint_id, time
         )
         SELECT waypoint_id, time, storm_id, distance_km,
             printf(

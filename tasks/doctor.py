@@ -7,10 +7,17 @@ from datetime import datetime
 from functools import partial
 
 from schemas.errors import CyclaneError
+from schemas.period import FIX_LASTS
+from schemas.units import utc_now
+from tasks.download.feeds import Polled, poll_feeds
 from tasks.plan import size
 from tasks.services import cds, http
 from tasks.sources import cmorph, ships
+from tasks.sources.feeds.base import Listing
+from tasks.sources.feeds.client import PERSON_WAITING
+from tasks.sources.feeds.registry import FEEDS
 from tasks.sources.gridsat.remote import MIRRORS
+from tasks.sources.registry import downloadable
 from warehouse.home import Home
 
 MIN_FREE_BYTES = 2e9
@@ -46,7 +53,34 @@ def examine(home: Home) -> list[Finding]:
         findings.append(_check("CDS key and licence", partial(cds.check_account, settings)))
         findings += [_check(name, partial(http.probe, settings, url)) for name, url in urls.items()]
         findings += [_check(name, partial(http.probe, settings, url), "note") for name, url in spare_urls.items()]
+        findings += _live_findings(home)
     return findings + _model_findings(home)
+
+
+def _live_findings(home: Home) -> list[Finding]:
+    """Reads every feed as a live run would, and stores nothing."""
+    polled = poll_feeds(home.settings, PERSON_WAITING, list(FEEDS.values()), followed={})
+    findings = [_feed_finding(each, polled) for each in polled]
+    settings = PERSON_WAITING.applied_to(home.settings)
+    for source in downloadable():
+        if source.download and source.download.is_live:
+            findings.append(_check(source.name.upper(), partial(source.download.probe, settings)))
+    return findings
+
+
+def _feed_finding(polled: Polled, everything: list[Polled]) -> Finding:
+    """A feed may fail if an agency's list speaks for all of its basins."""
+    if not polled.problems:
+        now = utc_now()
+        recent = [each for each in polled.look.listings if each.state == "open" or _is_fresh_deck(each, now)]
+        return Finding(polled.feed.title, "ok", f"current storms: {len(recent)}")
+    lists = [each for each in everything if each.feed.is_list and not each.problems]
+    is_spare = set(polled.feed.basins) <= {basin for each in lists for basin in each.feed.basins}
+    return Finding(polled.feed.title, "note" if is_spare else "FAILED", polled.problems[0])
+
+
+def _is_fresh_deck(listing: Listing, now: datetime) -> bool:
+    return listing.state == "deck" and listing.fix_at is not None and now - listing.fix_at <= FIX_LASTS
 
 
 def _check(subject: str, check: Callable[[], object], verdict_if_not: str = "FAILED") -> Finding:

@@ -18,7 +18,7 @@ from tasks.link import store_tracks
 from tasks.progress import log
 from tasks.sources import waypoints
 from tasks.sources.base import Batch, Context, Source
-from tasks.validate import Verdict, validate, validate_each, with_tracks
+from tasks.validate import Verdict, validate_each, with_tracks
 from warehouse.catalog import refresh_catalog
 from warehouse.commit import Changes, upsert
 from warehouse.home import Home
@@ -80,22 +80,33 @@ class _Load:
     verdict: Verdict
 
 
-def ingest(source: Source, files: Iterable[File], context: Context, flow_run_id: str | None = None) -> Report:
-    """Loads the files in order. One that is refused does not stop the rest."""
+def ingest(
+    source: Source, files: Iterable[File], context: Context, flow_run_id: str | None = None, refreshes: bool = True
+) -> Report:
+    """Loads the files in order. One that is refused does not stop the rest.
+
+    A caller that has more to write, and will refresh the catalog itself, passes `refreshes=False`.
+    """
     if unknown := set(context.options.given()) - set(source.options):
         raise CyclaneError(f"--{unknown.pop()} does not apply to {source.name} files; leave it out.")
     report = Report()
     waiting: list[_Load] = []
+
+    def commit(loads: list[_Load]) -> None:
+        report.add(_commit(context.home, source, loads, flow_run_id))
+        if refreshes:
+            refresh_catalog(context.home)
+
     try:
         for file in files:
             waiting.append(_examine(source, file, context))
             if len(waiting) >= COMMIT_FILES or sum(len(load.batch.rows) for load in waiting) >= COMMIT_ROWS:
                 full, waiting = waiting, []
-                report.add(_commit(context.home, source, full, flow_run_id))
+                commit(full)
     finally:
         # Files that have passed are stored even if a later one stops the run.
         if waiting:
-            report.add(_commit(context.home, source, waiting, flow_run_id))
+            commit(waiting)
     return report
 
 
@@ -121,11 +132,13 @@ def _examine(source: Source, file: File, context: Context) -> _Load:
 
 
 def _validated(source: Source, loads: list[_Load]) -> Iterator[_Load]:
-    verdicts = iter(validate_each(source.table, [load.batch.rows for load in loads if not load.verdict.refusal]))
+    batches = [load.batch for load in loads if not load.verdict.refusal]
+    verdicts = iter(validate_each(source.table, [batch.rows for batch in batches]))
+    track_verdicts = iter(validate_each(TRACKS, [batch.tracks for batch in batches if batch.tracks is not None]))
     for load in loads:
         verdict = load.verdict if load.verdict.refusal else next(verdicts)
         if load.batch.tracks is not None:
-            verdict = with_tracks(verdict, validate(TRACKS, load.batch.tracks))
+            verdict = with_tracks(verdict, next(track_verdicts))
         yield replace(load, verdict=verdict)
 
 
@@ -148,7 +161,6 @@ def _commit(home: Home, source: Source, loads: list[_Load], flow_run_id: str | N
     for scene in (scene for load in passed for scene in load.batch.scenes):
         write_scene(home, scene)
     changes = _store(home, source, passed)
-    refresh_catalog(home)
     for load in passed:
         _log_remarks(load)
     refusals = {load.file.path: Refusal(load.sha256, load.verdict.refusal) for load in loads if load.verdict.refusal}
@@ -168,8 +180,10 @@ def _store(home: Home, source: Source, loads: list[_Load]) -> Changes:
     rows = pd.concat([load.verdict.rows.assign(load_id=load.load_id) for load in loads], ignore_index=True)
     scopes = [load.batch.replacing for load in loads if load.batch.replacing]
     tracks = [load.verdict.tracks.assign(load_id=load.load_id) for load in loads if len(load.verdict.tracks)]
+    if tracks:
+        return _store_with_tracks(home, source, rows, pd.concat(tracks, ignore_index=True))
     # Files that may speak of the same rows, or of the same storms, must merge one after the other.
-    if scopes or tracks or source.table is TRACKS:
+    if scopes or source.table is TRACKS:
         may_overlap = len(set(map(str, scopes))) < len(loads)
     else:
         may_overlap = rows.duplicated(list(source.table.key)).any()
@@ -178,10 +192,14 @@ def _store(home: Home, source: Source, loads: list[_Load]) -> Changes:
     replacing = {name: [value for scope in scopes for value in scope[name]] for name in scopes[0]} if scopes else None
     if source.table is TRACKS:
         return store_tracks(home, rows, replacing)[0]
-    if tracks:
-        _, ids = store_tracks(home, tracks[0], None)
-        rows = rows.assign(storm_id=rows["track_id"].replace(ids))
     return upsert(home, source.table, rows, replacing)
+
+
+def _store_with_tracks(home: Home, source: Source, rows: pd.DataFrame, tracks: pd.DataFrame) -> Changes:
+    """A season has thousands of advisories, so they commit together. Where two files differ, the later stands."""
+    _, storm_ids = store_tracks(home, tracks.drop_duplicates(list(TRACKS.key), keep="last"), None)
+    rows = rows.drop_duplicates(list(source.table.key), keep="last")
+    return upsert(home, source.table, rows.assign(storm_id=rows["track_id"].replace(storm_ids)))
 
 
 def _record_lineage(home: Home, source: Source, loads: list[_Load], flow_run_id: str | None) -> None:

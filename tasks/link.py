@@ -11,7 +11,10 @@ from warehouse.query import connect
 SAME_STORM_KM = 250
 MIN_SHARED_FIXES = 3
 
-STORED = "SELECT DISTINCT storm_id, source, track_id, season FROM tracks"
+# Both name a storm by its ATCF id, so their tracks are one storm even if they share no time.
+ATCF_SOURCES = ("atcf", "advisory")
+
+STORED = "SELECT DISTINCT storm_id, source, track_id, season, is_best_track FROM tracks"
 # Best first: a track's own earlier version, then the longest agreement.
 MATCHES = f"""
     WITH new AS (SELECT *, count(DISTINCT time) OVER (PARTITION BY track_id) AS fixes FROM incoming),
@@ -30,17 +33,39 @@ def store_tracks(home: Home, rows: pd.DataFrame, replacing: Scope | None) -> tup
     """Also gives the storm of each track."""
     # Two sources loading at once must not each miss the other's storm.
     with home.lock("linking"):
-        ids = _storm_ids(home, rows, replacing)
-        return upsert(home, TRACKS, rows.assign(storm_id=rows["track_id"].map(ids)), replacing), ids
+        with connect(home) as connection:
+            connection.register("incoming", rows[["source", "track_id", "time", "latitude", "longitude"]])
+            stored = connection.sql(STORED).df()
+            matches = connection.sql(MATCHES).df()
+        ids = _storm_ids(rows, stored, matches, replacing)
+        rows = rows.assign(storm_id=rows["track_id"].map(ids))
+        changes = upsert(home, TRACKS, _without_superseded(rows, stored), replacing or _provisional_rows(rows))
+        return changes, ids
 
 
-def _storm_ids(home: Home, rows: pd.DataFrame, replacing: Scope | None) -> dict[str, str]:
-    with connect(home) as connection:
-        connection.register("incoming", rows[["source", "track_id", "time", "latitude", "longitude"]])
-        stored, matches = connection.sql(STORED).df(), connection.sql(MATCHES).df()
+def _provisional_rows(rows: pd.DataFrame) -> Scope | None:
+    """The source's provisional fixes of the storms for which these rows are its best track, which may be shorter."""
+    storm_ids = sorted(set(rows["storm_id"][rows["is_best_track"]]))
+    if not storm_ids:
+        return None
+    return {"source": [rows["source"].iloc[0]], "storm_id": storm_ids, "is_best_track": [False]}
+
+
+def _without_superseded(rows: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
+    """Drops a provisional track that comes after the same source's best track of its storm."""
+    is_stored_best = stored["is_best_track"] & (stored["source"] == rows["source"].iloc[0])
+    has_stored_best = rows["storm_id"].isin(stored["storm_id"][is_stored_best])
+    has_new_best = rows.groupby("storm_id")["is_best_track"].transform("any")
+    return rows[has_new_best | ~has_stored_best]
+
+
+def _storm_ids(
+    rows: pd.DataFrame, stored: pd.DataFrame, matches: pd.DataFrame, replacing: Scope | None
+) -> dict[str, str]:
     if replacing:
         stored = stored[~stored[list(replacing)].isin(replacing).all(axis="columns")]
-    siblings = stored[stored["source"] == rows["source"].iloc[0]]
+    source = rows["source"].iloc[0]
+    siblings = stored[stored["source"].isin(ATCF_SOURCES if source in ATCF_SOURCES else [source])]
     # A track whose stored rows stay keeps its storm. A replaced season's may have been renumbered.
     kept = siblings[siblings["track_id"].isin(rows["track_id"])]
     ids = dict(zip(kept["track_id"], kept["storm_id"], strict=True))

@@ -36,10 +36,12 @@ def validate(table: Table, rows: pd.DataFrame) -> Verdict:
 
 def validate_each(table: Table, batches: list[pd.DataFrame]) -> list[Verdict]:
     """A suite takes as long for one small batch as for dozens. If together they have no flaw at all, none has."""
-    # One batch could fill another's gap in time, or stand in for its missing column.
-    is_alike = all(len(rows) and rows.dtypes.equals(batches[0].dtypes) for rows in batches)
-    if len(batches) > 1 and is_alike and not table.max_gap_h:
-        results, _ = run_suite(table, pd.concat(batches, ignore_index=True))
+    # One batch could stand in for another's missing column.
+    is_alike = all(len(rows) and rows.columns.equals(batches[0].columns) for rows in batches)
+    if len(batches) > 1 and is_alike:
+        # With its number in the key, each batch's keys and time steps are judged apart from the others'.
+        numbered = pd.concat([rows.assign(batch=number) for number, rows in enumerate(batches)], ignore_index=True)
+        results, _ = run_suite(replace(table, key=("batch", *table.key)), numbered)
         if all(result.is_passed and not result.unexpected_count for result in results):
             return [Verdict(results, None, rows) for rows in batches]
     return [validate(table, rows) for rows in batches]

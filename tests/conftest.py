@@ -19,6 +19,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+LIVE_SERVICES = ("CMA_LIVE", "JTWC_WARNINGS", "NHC_STORMS", "JTWC", "NHC", "GFS", "GMGSI")
 PREFECT_HOME = tempfile.TemporaryDirectory()
 with socket.create_server(("127.0.0.1", 0)) as free:
     PREFECT_PORT = free.getsockname()[1]
@@ -33,7 +34,7 @@ os.environ.update(
     CYCLANE_IBTRACS_URL="http://127.0.0.1:9/ibtracs",
     CYCLANE_CMORPH_URL="http://127.0.0.1:9/cmorph",
     CYCLANE_SHIPS_URL="http://127.0.0.1:9/ships",
-    **{f"CYCLANE_{name}_URL": "http://127.0.0.1:9/live" for name in ("CMA_LIVE", "JTWC", "NHC", "GFS", "GMGSI")},
+    **{f"CYCLANE_{name}_URL": "http://127.0.0.1:9/live" for name in LIVE_SERVICES},
     CDSAPI_URL="http://127.0.0.1:9/api",
     CDSAPI_KEY="no-key",
     CDSAPI_RC=os.devnull,

@@ -2,12 +2,12 @@
 
 import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
-from deltalake import DeltaTable
+from deltalake import DeltaTable, Schema
 from filelock import FileLock, Timeout
 
 from schemas.definition import Table
@@ -17,7 +17,7 @@ from schemas.tables import TABLES
 from schemas.units import utc_now
 from warehouse.store import Bucket, Folder, Store
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MARKER_FILE = "home.json"
 
 
@@ -81,7 +81,31 @@ def open_home(path: Path | None = None) -> Home:
             "unset storage_url, or run `cyclane init` with another CYCLANE_HOME."
         )
     created_at = datetime.fromisoformat(marker["created_at"])
-    return Home(path, marker["is_simulated"], created_at, settings, marker["storage_url"])
+    home = Home(path, marker["is_simulated"], created_at, settings, marker["storage_url"])
+    if marker["format_version"] < FORMAT_VERSION:
+        _migrate(home)
+    return home
+
+
+def _migrate(home: Home) -> None:
+    """Adds the tables and columns of later formats. Each step can be repeated, so a kill at any point is safe."""
+    with home.lock("create"):
+        if home.store.written_at(MARKER_FILE) is None:
+            raise CyclaneError(f"{home.store.root} holds no warehouse; check AWS_ENDPOINT_URL.")
+        _read_marker(home.store)
+        _create_tables(home)
+        for table in TABLES:
+            with home.lock(table.name):
+                _add_missing_columns(home.delta(table), table)
+        _write_marker(home.store, home)
+        _write_marker(Folder(home.path), home)
+
+
+def _add_missing_columns(delta: DeltaTable, table: Table) -> None:
+    stored_names = {field.name for field in delta.schema().fields}
+    missing = [field for field in Schema.from_arrow(table.arrow_schema).fields if field.name not in stored_names]
+    if missing:
+        delta.alter.add_columns(missing)
 
 
 def _read_marker(store: Store) -> dict:
@@ -108,23 +132,24 @@ def create_home(path: Path, is_simulated: bool = False, may_adopt: bool = False)
     with home.lock("create"):
         if not is_home(path):
             if home.storage_url and home.store.written_at(MARKER_FILE):
-                home = _adopted(home, may_adopt)
+                _require_adoptable(home, may_adopt)
             else:
                 # The marker goes last, so that a home that opens is whole.
                 _create_tables(home)
                 _write_marker(home.store, home)
-            _write_marker(Folder(path), home)
+            # The bucket's own marker, so that a warehouse in an older format is migrated as it opens.
+            marker = _read_marker(home.store) | {"storage_url": home.storage_url}
+            Folder(path).write(MARKER_FILE, json.dumps(marker).encode())
     home = open_home(path)
     require_kind(home, is_simulated)
     return home
 
 
-def _adopted(home: Home, may_adopt: bool) -> Home:
+def _require_adoptable(home: Home, may_adopt: bool) -> None:
     marker = _read_marker(home.store)
     if not may_adopt or marker["is_simulated"] != home.is_simulated:
         held = "simulated" if marker["is_simulated"] else "real"
         raise CyclaneError(f"{home.storage_url} already holds a {held} warehouse; unset storage_url, or change it.")
-    return replace(home, created_at=datetime.fromisoformat(marker["created_at"]))
 
 
 def _require_usable(path: Path) -> None:

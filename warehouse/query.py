@@ -84,15 +84,19 @@ def parquet_files(home: Home, table: Table) -> list[str]:
     return [name for name in names if name.endswith(".parquet") and "/_delta_log/" not in name]
 
 
-def parquet_scan(home: Home, files: list[str]) -> str:
+def parquet_scan(home: Home, files: list[str], may_differ: bool = False) -> str:
     paths = ", ".join(literal(glob.escape(str(home.store.on_disk(name)))) for name in files)
-    return f"read_parquet([{paths}], hive_partitioning = false)"
+    return f"read_parquet([{paths}], hive_partitioning = false, union_by_name = {may_differ})"
 
 
 def table_sql(home: Home, table: Table, state: TableState) -> str:
-    if state.files:
+    no_rows = "SELECT " + ", ".join(f'NULL AS "{name}"' for name in table.column_names) + " WHERE false"
+    if not state.files:
+        return no_rows
+    if all(column.since_format == 1 for column in table.columns):
         return f"SELECT * FROM {parquet_scan(home, state.files)}"
-    return "SELECT " + ", ".join(f'NULL AS "{name}"' for name in table.column_names) + " WHERE false"
+    # A migration rewrites no file, so some or all may lack the later columns.
+    return f"SELECT * FROM {parquet_scan(home, state.files, may_differ=True)} UNION ALL BY NAME {no_rows}"
 
 
 def typed(relation: Relation, sql: str) -> str:
@@ -147,6 +151,13 @@ def connect(home: Home, as_of: datetime | None = None) -> Connection:
     return connection
 
 
+def rows_of(connection: Connection, query: str, parameters: object = None) -> list[dict]:
+    """The result as one dictionary for each row, with None for NULL."""
+    result = connection.execute(query, parameters)
+    names = [column[0] for column in result.description]
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
 def read_table(home: Home, table: Table) -> "pd.DataFrame":
     """One small table, whole and in key order, without the cost of defining every view."""
     order = ", ".join(f'"{name}"' for name in table.key)
@@ -159,7 +170,7 @@ def _empty_database() -> Connection:
     return duckdb.connect(config=DUCKDB_CONFIG)
 
 
-def basins_of(latitude: "pd.Series", longitude: "pd.Series") -> "np.ndarray":
+def basins_of(latitude: "pd.Series | np.ndarray", longitude: "pd.Series | np.ndarray") -> "np.ndarray":
     """The `basin_of` macro, for rows that are not stored yet."""
     # Imported here so that `cyclane sql` and `status` never wait for it.
     import pandas as pd

@@ -1,6 +1,7 @@
 """The commands that load and query the warehouse. None starts a Prefect server."""
 
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -50,7 +51,7 @@ def ingest(
         str,
         typer.Argument(
             metavar="SOURCE",
-            help="waypoints, cma, ibtracs, era5, gridsat, station, atcf, ships, tcir, or another in docs/sources.md.",
+            help="waypoints, cma, ibtracs, era5, gridsat, station, advisory, atcf, or another in docs/sources.md.",
         ),
     ],
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Loaded in the order given.")],
@@ -87,19 +88,28 @@ def _require_files(paths: list[Path]) -> None:
 
 
 def load_files(home: "Home", source_name: str, paths: list[Path], options: "Options") -> None:
+    from tasks.formats.bundles import is_bundle, unpack
     from tasks.ingest import File, ingest
     from tasks.sources.base import Context
     from tasks.sources.registry import find_source
 
     source = find_source(source_name)
 
-    def files() -> Iterator[File]:
-        with progress_bar(f"Loading {source.name}", len(paths)) as advance:
-            for path in paths:
-                yield File(path, str(path.resolve()))
+    def with_progress(files: list[File]) -> Iterator[File]:
+        with progress_bar(f"Loading {source.name}", len(files)) as advance:
+            for file in files:
+                yield file
                 advance(1)
 
-    report = ingest(source, files(), Context(home, options))
+    with tempfile.TemporaryDirectory(dir=home.folder("scratch")) as scratch:
+        files = []
+        for number, path in enumerate(paths):
+            if source.takes_bundles and is_bundle(path):
+                members = unpack(path, Path(scratch) / str(number))
+                files += [File(member, f"{path.resolve()}/{name}") for name, member in members.items()]
+            else:
+                files.append(File(path, str(path.resolve())))
+        report = ingest(source, with_progress(files), Context(home, options))
     if report.files:
         print(f"{source.name}: {report}.")
     if report.problems:

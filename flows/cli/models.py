@@ -8,7 +8,7 @@ import typer
 
 from flows.cli.common import parse_day, parse_time, print_outcomes, print_section, ready_home, session
 from schemas.errors import CyclaneError
-from schemas.period import Period
+from schemas.period import Period, cycle_of
 from tasks.progress import log
 
 MODELS = ("madiff", "tcdm")
@@ -120,11 +120,14 @@ def forecast(
     last: Annotated[str, typer.Option("--to", metavar="DAY", help="Their last day, included.")] = "",
     model_id: ModelId = "",
 ) -> None:
-    """Forecast each waypoint's wind to 24 h and each storm's intensity to 120 h."""
-    from tasks.modelling.registry import current_models, find_model
+    """Give each waypoint's chances of a gale. With models, also its wind to 24 h and each storm's strength to 120 h."""
+    from tasks.modelling.registry import find_model
+    from tasks.risk.cycles import cycles_in
 
     period, home = _issue_period(at, first, last), ready_home()
-    find_model(home, model_id) if model_id else current_models(home)
+    if model_id:
+        find_model(home, model_id)
+    cycles_in(home, period)
     with session(home):
         from flows.modelling import forecast
 
@@ -139,7 +142,7 @@ def _issue_period(at: str, first: str, last: str) -> Period | None:
     if not at:
         return None
     time = parse_time(at)
-    issued_at = time.replace(hour=time.hour - time.hour % 6, minute=0, second=0, microsecond=0)
+    issued_at = cycle_of(time)
     if issued_at != time:
         log.info("Forecasts are issued every 6 hours, so this one is from %s UTC.", f"{issued_at:%Y-%m-%d %H:%M}")
     return Period(issued_at, issued_at + timedelta(hours=1))

@@ -24,7 +24,9 @@ def demo(
             run.serve_demo(home, port)
             return
         modelled = run.run_demo(home)
+        today = run.risk_today(home)
     print_outcomes(modelled.scores + modelled.forecasts)
+    print_section(today.table, today.cautions)
     print_briefed(run.brief_voyage(home))
     print("\nAll of this is simulated. Next, try:\n")
     print("\n".join(f"  {command}" for command in run.next_commands(home)))

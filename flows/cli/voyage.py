@@ -32,7 +32,7 @@ def voyage(
     encoding: Encoding = None,
 ) -> None:
     """What will the storms do to this passage? Exits with 0 if assessed, 3 if partial and 4 if unknown."""
-    from tasks.voyage.answer import answer_voyage, passage_basins, require_future
+    from tasks.voyage.answer import answer_voyage, require_future
     from tasks.voyage.passage import plan_passage
     from tasks.voyage.routes import read_route
     from tasks.voyage.run import refresh_tracks, write_briefing
@@ -47,7 +47,7 @@ def voyage(
     require_future(passage, issued_at)
     home = ready_home()
     if not (at or offline):
-        refresh_tracks(home, passage_basins(passage, issued_at))
+        refresh_tracks(home)
     briefed = write_briefing(home, answer_voyage(home, passage, issued_at, limit, bool(at)), output)
     print(json.dumps(briefed.summary, indent=1)) if as_json else print_briefed(briefed)
     raise typer.Exit(EXIT_CODES[briefed.summary["status"]])

@@ -17,7 +17,7 @@ from schemas.errors import CyclaneError
 from schemas.settings import SETTINGS_FILE, home_path
 from tasks.ingest import File, add_waypoints, ingest
 from tasks.progress import log
-from tasks.simulation.live import deck_text
+from tasks.simulation.feeds import deck_text
 from tasks.simulation.weather import DEMO_SEASON
 from tasks.sources.base import Context
 from tasks.sources.registry import SOURCES
@@ -25,6 +25,7 @@ from warehouse.home import Home, create_home, open_home
 
 if TYPE_CHECKING:
     from flows.modelling import Modelled
+    from tasks.reports.bulletin import Bulletin
     from tasks.voyage.run import Briefed
 
 FIRST_DAY, LAST_DAY = DEMO_SEASON.start.date(), date(2021, 8, 25)
@@ -74,6 +75,18 @@ def run_demo(home: Home) -> "Modelled":
         _load_advisories(home)
         modelled.forecasts = forecast(SHOWN_AT, SHOWN_AT + timedelta(hours=1))
     return modelled
+
+
+def risk_today(home: Home) -> "Bulletin":
+    """The first two steps of a live run, on simulated storms that are active now."""
+    from tasks.download.feeds import read_feeds
+    from tasks.reports.risks import read_risks, risk_bulletin
+    from tasks.risk.table import issue_live_risk
+    from tasks.sources.feeds.client import UNATTENDED
+
+    read_feeds(home, UNATTENDED)
+    issued_at = issue_live_risk(home).at
+    return risk_bulletin(read_risks(home, [issued_at], is_live=True), home.is_simulated)
 
 
 def _load_advisories(home: Home) -> None:

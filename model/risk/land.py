@@ -11,6 +11,11 @@ RECOVERY_MS_PER_H = 0.32
 FADE_H = 96
 
 
+def faded_ms(wind_ms: np.ndarray | float, hours: np.ndarray | float) -> np.ndarray:
+    """What is left of a wind after so many hours in which nothing forecasts it."""
+    return wind_ms * np.exp(-np.maximum(hours, 0) / FADE_H)
+
+
 def inland_ms(wind_ms: np.ndarray) -> np.ndarray:
     """Their Eq. 4, for one hour."""
     return np.minimum(wind_ms, INLAND_MS + (wind_ms - INLAND_MS) * np.exp(-DECAY_PER_H))

@@ -82,8 +82,11 @@ class Outlook:
     issued_h: float = 0.0
     error_scale: float = 1.0
     motion: Motion | None = None
+    # Used only where there is no official forecast.
     intensities: Intensities | None = None
     radii: Radii | None = None
+    # True if its agency has finished with it, so that it fades once its forecast ends.
+    is_closed: bool = False
 
 
 def sample(outlook: Outlook, is_land: IsLand, random: np.random.Generator | None) -> Scenarios:
@@ -149,30 +152,41 @@ def _statistical_tracks(
 def _winds_ms(
     outlook: Outlook, is_land: IsLand, is_over_land: np.ndarray, random: np.random.Generator | None, wander: Wander
 ) -> np.ndarray:
-    """TCDM's members. Where there is an official forecast too, every second scenario follows that instead."""
-    wind_ms = _guided_winds_ms(outlook, is_land, is_over_land, wander)
-    if outlook.intensities and (random or not outlook.official):
-        rows = slice(None, None, 2 if outlook.official else 1)
-        wind_ms[rows] = _modelled_winds_ms(outlook.intensities, len(wind_ms[rows]), random)
+    """Round the official forecast. Without one, TCDM's members, or else round the present strength."""
+    if outlook.official:
+        return _official_winds_ms(outlook, outlook.official, is_land, is_over_land, wander)
+    if outlook.intensities:
+        wind_ms = _modelled_winds_ms(outlook.intensities, len(is_over_land), random)
+    else:
+        wind_ms = _persisting_winds_ms(outlook, wander)
     return land.weakened_by_land(wind_ms.clip(0, MAX_WIND_MS), is_over_land)
 
 
-def _guided_winds_ms(outlook: Outlook, is_land: IsLand, is_over_land: np.ndarray, wander: Wander) -> np.ndarray:
-    """Past the guide's end the wind holds, or fades if the storm is weak by then or has left the tropics."""
-    guide, leads_h = (
-        outlook.official or outlook.past,
-        HOURS - (outlook.issued_h if outlook.official else outlook.past.hours[-1]),
-    )
-    wind_ms = resampled(guide.wind_ms, guide.hours, HOURS)
-    is_spent = abs(guide.latitude[-1]) > TROPICS_DEG or (outlook.official and guide.wind_ms[-1] < GALE_MS)
-    wind_ms = wind_ms * np.exp(-np.maximum(HOURS - guide.hours[-1], 0) / land.FADE_H * bool(is_spent))
-    if outlook.official:
-        wind_ms = land.as_if_at_sea(wind_ms, is_land(*guide.places(HOURS)) & (guide.hours[-1] >= HOURS), is_over_land)
-        return wind_ms + errors.intensity_deviation_ms(leads_h, wind_ms) * wander(leads_h)
-    # With no forecast, even a depression may grow into anything: persistence errs half as much again.
-    return wind_ms + 1.5 * errors.intensity_deviation_ms(leads_h, np.array(errors.FULL_ERROR_ABOVE_MS)) * wander(
-        leads_h
-    )
+def _official_winds_ms(
+    outlook: Outlook, official: Course, is_land: IsLand, is_over_land: np.ndarray, wander: Wander
+) -> np.ndarray:
+    """The forecast already holds its own land, so land acts only after its end.
+
+    The wind then holds, or fades if the storm is closed, is weak by then or has left the tropics.
+    """
+    wind_ms = resampled(official.wind_ms, official.hours, HOURS)
+    if outlook.is_closed or abs(official.latitude[-1]) > TROPICS_DEG or official.wind_ms[-1] < GALE_MS:
+        wind_ms = land.faded_ms(wind_ms, HOURS - official.hours[-1])
+    leads_h = HOURS - outlook.issued_h
+    wind_ms = wind_ms + errors.intensity_deviation_ms(leads_h, wind_ms) * wander(leads_h)
+    return land.weakened_by_land(wind_ms.clip(0, MAX_WIND_MS), is_over_land & (official.hours[-1] < HOURS))
+
+
+def _persisting_winds_ms(outlook: Outlook, wander: Wander) -> np.ndarray:
+    """The last wind holds, or fades if the storm is closed or has left the tropics."""
+    past = outlook.past
+    leads_h = HOURS - past.hours[-1]
+    wind_ms = np.full(len(HOURS), past.wind_ms[-1])
+    if outlook.is_closed or abs(past.latitude[-1]) > TROPICS_DEG:
+        wind_ms = land.faded_ms(wind_ms, leads_h)
+    # Even a depression may grow into anything, unless it is closed. Persistence errs half as much again as a forecast.
+    scale_ms = wind_ms if outlook.is_closed else np.array(errors.FULL_ERROR_ABOVE_MS)
+    return wind_ms + 1.5 * errors.intensity_deviation_ms(leads_h, scale_ms) * wander(leads_h)
 
 
 def _modelled_winds_ms(intensities: Intensities, count: int, random: np.random.Generator | None) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from schemas.tables.forecasts import INTENSITY_FORECASTS, MODELS, SCORES, WIND_FORECASTS, WIND_RISK
 from schemas.tables.lineage import BACKFILLS, FETCHES, LOADS, QUARANTINE, VALIDATIONS
-from schemas.tables.live import ADVISORIES, FEED_CHECKS
+from schemas.tables.live import ADVISORIES, FEED_CHECKS, LISTINGS
 from schemas.tables.observations import SURFACE, TILES, TRACKS, WAYPOINTS
 from schemas.tables.storms import ENVIRONMENTS, FRAMES
 
@@ -15,6 +15,7 @@ TABLES = (
     ENVIRONMENTS,
     ADVISORIES,
     FEED_CHECKS,
+    LISTINGS,
     LOADS,
     VALIDATIONS,
     QUARANTINE,

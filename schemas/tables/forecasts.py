@@ -121,12 +121,16 @@ WIND_RISK = Table(
         Column(
             "status",
             "VARCHAR",
-            "assessed; partial, if another storm may be active, so that the chances are lower bounds; or unknown.",
+            "assessed; partial, if an overdue or unseen storm may arrive by valid_at, so that the chances are lower "
+            "bounds; or unknown.",
             choices=("assessed", "partial", "unknown"),
         ),
         Column("model_ids", "VARCHAR", "The models used, separated by commas."),
         INPUTS,
     ),
-    # Unknown is no forecast, so a run that knows more may replace it.
-    keep_old_when=f"{LIVE_IS_NEVER_REWRITTEN} AND old.status != 'unknown'",
+    # Unknown is no forecast, so a run that knows more may replace it. A live run writes the storms' chances first, and
+    # its models may then raise them, once.
+    keep_old_when=f"{LIVE_IS_NEVER_REWRITTEN} AND old.status != 'unknown' "
+    "AND NOT (old.model_ids = '' AND new.model_ids != '')",
+    merged={f"p{kt}": f"if(old.is_hindcast, new.p{kt}, greatest(old.p{kt}, new.p{kt}))" for kt in (34, 50, 64)},
 )

@@ -92,14 +92,13 @@ TRACKS = Table(
             "source",
             "VARCHAR",
             "The source that loaded the track.",
-            choices=("cma", "ibtracs", "tcir", "ships", "atcf", "cma-live"),
+            choices=("cma", "ibtracs", "tcir", "ships", "atcf", "advisory", "cma-live"),
         ),
         Column("track_id", "VARCHAR", "The source's own id for the storm."),
         Column(
             "agency",
             "VARCHAR",
-            "Who made the track: CMA,"
-            "  IBTrACS's name for the agency, such as USA, or NHC or JTWC for the starts of forecasts.",
+            "Who made the track: CMA, IBTrACS's name for the agency, such as USA, or NHC or JTWC for warnings.",
         ),
         Column("is_best_track", "BOOLEAN", "False for a provisional or operational track.", is_required=True),
         TIME,
@@ -129,6 +128,8 @@ TRACKS = Table(
     ),
     max_gap_h=360,
     allows_strays=True,
+    # Each of JTWC's warnings repeats the past track without its pressures.
+    merged={"pressure_hpa": "coalesce(new.pressure_hpa, if(new.source = 'advisory', old.pressure_hpa, NULL))"},
 )
 
 TILES = Table(

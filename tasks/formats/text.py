@@ -21,12 +21,12 @@ MAX_TITLE_LINES = 50
 SEPARATORS = ",;\t|"
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
+def read_text(path: Path, encoding: str | None = None, max_bytes: int = MAX_TEXT_BYTES) -> str:
     """The text of a file, or of a `.gz`, with every line ending as a newline."""
     with _open_text(path, encoding) as file:
-        text = file.read(MAX_TEXT_BYTES + 1)
-    if len(text) > MAX_TEXT_BYTES:
-        raise RefusedError(f"It holds more than {MAX_TEXT_BYTES // 2**20} MB of text; split it.")
+        text = file.read(max_bytes + 1)
+    if len(text) > max_bytes:
+        raise RefusedError(f"It holds more than {max_bytes // 2**20} MB of text; split it.")
     return text.removeprefix("\ufeff")
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from tasks.status import Section
 
 BLUE = "#1763a6"
+BEST_TRACK_NOTE = "This rests on best tracks, which were drawn up afterwards and are better than any known at the time."
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ TABLE_LEADS_H = (24, 48, 72)
 MAX_TABLE_ROWS = 12
 # Each band's width in percent, and its opacity.
 BANDS = {95: 0.13, 80: 0.16, 50: 0.22}
-# Past this chance of having ended, a storm's wind "if it lasts" rests on too few cases to draw.
+# Past this chance of having ended, a storm's wind "if it lasts" rests on too few cases to show.
 SURELY_GONE = 0.95
 FORECASTS = """
     SELECT f.*, coalesce(name, 'Unnamed') AS name
@@ -53,7 +53,7 @@ def intensity_bulletin(home: Home, issued: Issued) -> Bulletin:
             )
             when = f"{first['name']} ({storm_id})", f"{first['issued_at']:%Y-%m-%d %H:%M}"
             rows.append(
-                (*when, f"{wind_kt[0]:.0f}", *ranges_kt(path, TABLE_LEADS_H), *(f"{each:.0%}" for each in chances))
+                (*when, f"{wind_kt[0]:.0f}", *_winds_while_it_lasts(path), *(f"{each:.0%}" for each in chances))
             )
             plots.append(
                 _fan_chart(home, f"{when[0]}: {title.lower()} from {when[1]} UTC", path, wind_kt, model.source)
@@ -78,6 +78,12 @@ def intensity_bulletin(home: Home, issued: Issued) -> Bulletin:
         f"Where {model.source} has no track, {' or '.join(others)}'s winds were converted to its scale."
     ] * bool(others)
     return Bulletin(table, ["Each wind is the storm's if it still exists then.", *converted], plots)
+
+
+def _winds_while_it_lasts(path: pd.DataFrame) -> list[str]:
+    chances_gone = path["dissipation_probability"][path["lead_h"].isin(TABLE_LEADS_H)]
+    winds = zip(ranges_kt(path, TABLE_LEADS_H), chances_gone, strict=True)
+    return ["gone" if chance >= SURELY_GONE else wind for wind, chance in winds]
 
 
 def _fan_chart(home: Home, title: str, path: pd.DataFrame, wind_kt: pd.Series, agency: str) -> Path:

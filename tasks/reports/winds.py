@@ -13,7 +13,7 @@ from schemas.tables.live import THRESHOLDS_KT
 from tasks.madiff.samples import INPUT_HOURS
 from tasks.modelling.forecast import Issued
 from tasks.reports.bulletin import BLUE, Bulletin, ranges_kt, title_of
-from tasks.reports.risks import chances_at, latest_risks
+from tasks.reports.risks import chances_at
 from tasks.status import Section
 from warehouse.home import Home
 from warehouse.query import connect
@@ -63,17 +63,33 @@ class _Winds:
     def cautions(self) -> list[str]:
         cautions = [ERA5_WARNING] if self.source == "era5" else []
         if self.unknown:
-            cautions.append(f"Unknown, for want of recent {self.source} wind or tracks: {', '.join(self.unknown)}.")
+            cautions.append(
+                f"MADiff has no forecast, for want of recent {self.source} wind or a storm in the basin, at "
+                f"{', '.join(self.unknown)}. The wind risk has their chances."
+            )
         return cautions
 
 
-def wind_bulletin(home: Home, issued: Issued) -> Bulletin:
-    """The last issue time's."""
-    winds = _read(home, issued.model.id, issued.cases["time"].max(), issued.is_live)
+def wind_bulletin(home: Home, issued: Issued, risks: pd.DataFrame) -> Bulletin:
+    """Of a period's issue times, the one with the highest chances within a day. A live run's is its latest."""
+    if issued.is_live:
+        issued_at = issued.cases["time"].max()
+    else:
+        issued_at = _worst_time(issued.cases, risks)
+        risks = risks[risks["issued_at"] == issued_at]
+    winds = _read(home, issued.model.id, issued_at, issued.is_live, risks)
     return Bulletin(_table(winds), winds.cautions, [_plot(home, winds)])
 
 
-def _read(home: Home, model_id: str, issued_at: datetime, is_live: bool) -> _Winds:
+def _worst_time(cases: pd.DataFrame, risks: pd.DataFrame) -> datetime:
+    """Where no chance tells the times apart, the one at which a storm was nearest."""
+    within_a_day = risks[risks["lead_h"] == RISK_H].rename(columns={"issued_at": "time"})
+    rated = cases[["waypoint_id", "time", "distance_km"]].merge(within_a_day, how="left")
+    danger = rated[[f"p{kt}" for kt in THRESHOLDS_KT]].sum(axis="columns")
+    return rated.assign(danger=danger).sort_values(["danger", "distance_km"], ascending=[False, True])["time"].iloc[0]
+
+
+def _read(home: Home, model_id: str, issued_at: datetime, is_live: bool, risks: pd.DataFrame) -> _Winds:
     with connect(home) as connection:
         forecasts = connection.execute(
             FORECASTS, {"model_id": model_id, "issued_at": issued_at, "is_hindcast": not is_live}
@@ -83,9 +99,7 @@ def _read(home: Home, model_id: str, issued_at: datetime, is_live: bool) -> _Win
         observed = connection.execute(OBSERVED, {"source": source, "issued_at": issued_at} | bounds).df()
         waypoints = connection.sql("SELECT waypoint_id FROM waypoints").df()["waypoint_id"]
     unknown = sorted(set(waypoints) - set(forecasts["waypoint_id"]))
-    return _Winds(
-        model_id, issued_at, home.is_simulated, forecasts, observed, latest_risks(home, issued_at, is_live), unknown
-    )
+    return _Winds(model_id, issued_at, home.is_simulated, forecasts, observed, risks, unknown)
 
 
 def _table(winds: _Winds) -> Section:

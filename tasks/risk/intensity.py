@@ -1,26 +1,31 @@
 """The current TCDM's members for a storm, as 1-minute winds: those that are stored, or else drawn now."""
 
 import json
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
+from model.risk.exposure import HORIZON_H
 from model.risk.scenarios import Intensities
 from schemas.errors import CyclaneError
-from schemas.period import FIX_LASTS, Period
+from schemas.period import FIX_LASTS, Period, cycle_of
 from schemas.units import KNOTS_PER_MS
 from schemas.winds import share_of_one_minute
 from tasks.modelling.registry import has_files, read_files
 from tasks.progress import log
+from tasks.risk.merge import MergedStorm
 from warehouse.home import Home
 from warehouse.query import Connection
 
 # A model of 1-minute winds comes first, as it needs no conversion.
-MODELS = (
-    "SELECT model_id, target_source FROM models WHERE model = 'tcdm' AND is_current ORDER BY target_source != 'USA', 2"
-)
+MODELS = """
+    SELECT model_id, target_source, least(train_start, validate_start), greatest(train_end, validate_end) FROM models
+    WHERE model = 'tcdm' AND is_current ORDER BY target_source != 'USA', target_source
+"""
+HORIZON = timedelta(hours=HORIZON_H)
 STORED = """
     SELECT storm_id, issued_at, lead_h, members_kt, dissipation_probability, wind_averaging_min FROM intensity_forecasts
     WHERE model_id = ? AND issued_at BETWEEN ? AND ?
@@ -28,24 +33,42 @@ STORED = """
 """
 
 
+@dataclass(frozen=True)
+class Modelled:
+    model_id: str
+    intensities: Intensities
+    # True if the model was trained or validated on the days that it forecasts.
+    is_seen: bool
+
+
 class ModelledIntensities:
     def __init__(self, home: Home, connection: Connection, period: Period) -> None:
-        self.home, self.connection, self.period = home, connection, Period(period.start - FIX_LASTS, period.end)
-        self.models = [
-            (model_id, agency, self._basins(model_id)) for model_id, agency in connection.sql(MODELS).fetchall()
-        ]
-        self.stored, self.drawn = cache(self._stored), cache(self._drawn)
+        self.home = home
+        self.connection = connection
+        self.period = Period(period.start - FIX_LASTS, period.end)
+        rows = connection.sql(MODELS).fetchall()
+        self.models = [(model_id, agency, self._basins(model_id)) for model_id, agency, _, _ in rows]
+        self.learnt = {model_id: Period(start, end) for model_id, _, start, end in rows}
+        self.stored = cache(self._stored)
+        self.drawn = cache(self._drawn)
 
-    def latest(self, track: pd.DataFrame, at: datetime) -> tuple[str, Intensities] | None:
-        """From the storm's latest 6-hourly fix, with the id of the first model that learnt its basin."""
-        fixes = track[(track["time"].dt.floor("6h") == track["time"]) & (track["time"] >= at - FIX_LASTS)]
-        # Extratropical storms are not forecast. Only CMA's best tracks have a category.
-        for fix in fixes.tail(1).fillna({"category": 0}).query("category != 9").itertuples():
-            for model_id, agency, _ in (model for model in self.models if fix.basin in model[2]):
-                key = fix.storm_id, fix.time
-                path = self.stored(model_id).get(key) if key in self.stored(model_id) else self.drawn(model_id).get(key)
-                if path is not None:
-                    return model_id, _intensities(path.sort_values("lead_h"), agency, fix.wind_ms, at)
+    def latest(self, storm: MergedStorm, basin: str, at: datetime) -> Modelled | None:
+        """From the storm's latest 6-hourly fix, by the first model that learnt its basin.
+
+        There is none for a fix that is old, extratropical or without a wind of its own.
+        """
+        recent = [report for report in storm.reports if report.issued_at >= at - FIX_LASTS]
+        cycles = [report for report in recent if report.issued_at == cycle_of(report.issued_at)]
+        start = max(cycles, key=lambda report: (report.issued_at, report.share), default=None)
+        if not start or not start.fixes[0].is_tropical or not (wind_ms := start.fixes[0].wind_ms):
+            return None
+        key = start.storm_id, start.issued_at
+        for model_id, agency, basins in self.models:
+            if basin in basins:
+                paths = self.stored(model_id) if key in self.stored(model_id) else self.drawn(model_id)
+                if key in paths:
+                    intensities = _intensities(paths[key].sort_values("lead_h"), agency, wind_ms, at)
+                    return Modelled(model_id, intensities, self.learnt[model_id].overlaps(Period(at, at + HORIZON)))
         return None
 
     def _basins(self, model_id: str) -> list[str]:

@@ -1,28 +1,29 @@
-"""One active storm: what its scenarios are drawn from, and those inputs in words."""
+"""One storm that has not ended: what its scenarios are drawn from, and those inputs in words."""
 
 import zlib
-from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from model.risk import scenarios
 from model.risk.exposure import Scenarios
 from model.risk.motion import Motion
-from model.risk.scenarios import Course, Intensities, Outlook, Radii
+from model.risk.scenarios import Course, Outlook, Radii
 from model.risk.vortex import fit_shape
-from schemas.period import FIX_LASTS
-from schemas.tables.live import RADII, THRESHOLDS_KT
+from schemas.geo import position_text
+from schemas.period import HOUR
 from schemas.units import KNOTS_PER_MS
 from tasks.geography import is_land
+from tasks.risk.doubt import StrayStorm
+from tasks.risk.intensity import Modelled
+from tasks.risk.merge import MergedStorm
+from tasks.risk.reports import Fix
+from tasks.risk.state import State
 
-# An official forecast may be one cycle older than the oldest fix that counts.
-FORECAST_LASTS = FIX_LASTS + timedelta(hours=6)
 # The other centres' track errors at 24 h are about a fifth above NHC's.
-ERROR_SCALES = {"NHC": 1.0}
+NHC_ERROR_SCALE = 1.0
 OTHER_ERROR_SCALE = 1.2
 # The profile was fitted to American hurricanes. Typhoons are larger: 3.7 degrees against 3.0 (Liu and Chan 1999).
 USUAL_SIZES = {"WP": 3.7 / 3.0}
@@ -35,16 +36,45 @@ class Input:
     age_h: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class KnownStorm:
-    storm_id: str
-    name: str
+    merged: MergedStorm
     basin: str
+    state: State
     at: datetime
-    outlook: Outlook
-    # Where its position, track, intensity and size come from.
-    inputs: dict[str, Input]
-    model_id: str | None
+    # Each is only for a storm with no official forecast.
+    motion: Motion | None = None
+    modelled: Modelled | None = None
+
+    @property
+    def storm_id(self) -> str:
+        return self.merged.newest.storm_id
+
+    @property
+    def name(self) -> str:
+        return self.merged.name
+
+    @property
+    def is_best_track(self) -> bool:
+        return self.merged.newest.is_best_track
+
+    @cached_property
+    def outlook(self) -> Outlook:
+        forecast = self.merged.forecast
+        past = self._course(self.merged.past_track)
+        official = self._course(self.merged.forecast_track) if forecast else None
+        return Outlook(
+            past,
+            day_of_year=self.at.timetuple().tm_yday,
+            usual_size=USUAL_SIZES.get(self.basin, 1.0),
+            official=official,
+            issued_h=self._hours(forecast.issued_at) if forecast else 0.0,
+            error_scale=NHC_ERROR_SCALE if forecast and forecast.agency == "NHC" else OTHER_ERROR_SCALE,
+            motion=self.motion,
+            intensities=self.modelled.intensities if self.modelled else None,
+            radii=self._radii(official or past),
+            is_closed=self.state is State.CLOSED,
+        )
 
     @cached_property
     def scenarios(self) -> Scenarios:
@@ -57,118 +87,79 @@ class KnownStorm:
         """The single-track forecast."""
         return scenarios.sample(self.outlook, is_land, None)
 
+    @property
+    def last_seen(self) -> str:
+        fix = self.merged.fix
+        wind_kt = (fix.wind_ms or 0) * KNOTS_PER_MS
+        return f"{position_text(fix.latitude, fix.longitude)} with {wind_kt:.0f} kt on {fix.time:%d %b %H:%M} UTC"
 
-def known_storm(
-    at: datetime,
-    track: pd.DataFrame,
-    advisories: pd.DataFrame,
-    motion_of: Callable[[str], Motion | None],
-    modelled: tuple[str, Intensities] | None,
-) -> KnownStorm:
-    """`track` and `advisories` hold nothing later than `at`, and their winds are 1-minute."""
-    fix, advisories = track.iloc[-1], _latest_revisions(advisories, at)
-    past = _course(track, track["time"], at)
-    forecast = _official_forecast(advisories, fix["time"], at)
-    official = _course(
-        pd.concat([track.tail(1), forecast]), pd.concat([track["time"].tail(1), forecast["valid_at"]]), at
-    )
-    motion = None if len(forecast) else motion_of(fix["basin"])
-    model_id, intensities = modelled or (None, None)
-    reports = _radii_reports(advisories, forecast, at)
-    agency, issued_h = (
-        (forecast["agency"].iloc[0], _hours(forecast["issued_at"], at)[0]) if len(forecast) else (None, 0.0)
-    )
-    outlook = Outlook(
-        past,
-        at.timetuple().tm_yday,
-        USUAL_SIZES.get(fix["basin"], 1.0),
-        official if agency else None,
-        issued_h,
-        ERROR_SCALES.get(agency or "", OTHER_ERROR_SCALE),
-        motion,
-        intensities,
-        _radii(reports, official if agency else past, at),
-    )
-    inputs = {
-        "position": Input(
-            f"{fix['agency']} {'best' if fix['is_best_track'] else 'operational'} track", _age_h(past.hours[-1])
+    @cached_property
+    def doubt(self) -> StrayStorm:
+        """Where it may be, if it is overdue."""
+        guide = "its last forecast" if self.merged.forecast else "its last motion"
+        reason = (
+            f"{self.name} is overdue: no current warning on it has been read. It was last at {self.last_seen}, "
+            f"and is carried on {guide}."
         )
-    }
-    inputs |= _guidance(outlook, agency) | {"size": _size_input(reports, at)}
-    name = track["name"].dropna().iloc[-1] if track["name"].notna().any() else f"Unnamed ({fix['storm_id']})"
-    return KnownStorm(fix["storm_id"], name, fix["basin"], at, outlook, inputs, model_id)
-
-
-def _hours(times: pd.Series, at: datetime) -> np.ndarray:
-    return ((times - at) / timedelta(hours=1)).to_numpy(float)
-
-
-def _age_h(hour: float) -> float:
-    return abs(round(float(hour), 1))
-
-
-def _course(rows: pd.DataFrame, times: pd.Series, at: datetime) -> Course:
-    longitude = np.unwrap(rows["longitude"].to_numpy(float), period=360)
-    return Course(
-        _hours(times, at), rows["latitude"].to_numpy(float), longitude, rows["wind_ms"].ffill().to_numpy(float)
-    )
-
-
-def _latest_revisions(advisories: pd.DataFrame, at: datetime) -> pd.DataFrame:
-    """The last that had been received by then. An archive is received long after, and gives its last."""
-    advisory = ["agency", "track_id", "is_forecast", "issued_at"]
-    ranked = advisories.assign(was_known=advisories["received_at"] <= at).sort_values(
-        ["was_known", "received_at", "revision"]
-    )
-    return advisories.merge(ranked.drop_duplicates(advisory, keep="last")[[*advisory, "revision"]])
-
-
-def _official_forecast(advisories: pd.DataFrame, fix_at: datetime, at: datetime) -> pd.DataFrame:
-    """What the latest forecast says of the time after the fix. Of two as new, the longer."""
-    rows = advisories[
-        advisories["is_forecast"]
-        & (advisories["issued_at"] >= at - FORECAST_LASTS)
-        & (advisories["valid_at"] > max(fix_at, at))
-    ]
-    key = ["issued_at", "agency", "track_id"]
-    return rows.merge(rows.sort_values(["issued_at", "lead_h", "agency"]).tail(1)[key]).sort_values("lead_h")
-
-
-def _radii_reports(advisories: pd.DataFrame, forecast: pd.DataFrame, at: datetime) -> pd.DataFrame:
-    """The latest analysis that has radii, then the forecast's leads that have them."""
-    analyses = advisories[(advisories["lead_h"] == 0) & (advisories["issued_at"] >= at - FIX_LASTS)]
-    analyses, ahead = (rows.dropna(subset=RADII, how="all").dropna(subset="wind_ms") for rows in (analyses, forecast))
-    latest = analyses.sort_values(["issued_at", "share", "is_forecast"], ascending=[True, True, False]).tail(1)
-    return pd.concat([latest, ahead])
-
-
-def _radii(reports: pd.DataFrame, course: Course, at: datetime) -> Radii | None:
-    if reports.empty:
-        return None
-    hours, shapes = _hours(reports["valid_at"], at), []
-    for motion_ms, (_, report) in zip(course.motion_ms(hours), reports.iterrows(), strict=True):
-        winds_ms = np.array([report["gale_kt"], *THRESHOLDS_KT[1:]]) / KNOTS_PER_MS / report["share"]
-        radii_km = report[list(RADII)].to_numpy(float).reshape(len(THRESHOLDS_KT), -1)
-        shapes.append(
-            fit_shape((report["latitude"], report["wind_ms"], *motion_ms), winds_ms, radii_km, report["eyewall_km"])
+        return StrayStorm(
+            reason, self.central.latitude[0], self.central.longitude[0], self._age_h(self.merged.fix.time)
         )
-    return Radii(hours, reports["wind_ms"].to_numpy(float), np.array(shapes).T)
 
+    @cached_property
+    def inputs(self) -> dict[str, Input]:
+        """Where its position, track, intensity and size come from."""
+        newest, forecast, size = self.merged.newest, self.merged.forecast, self.merged.size_report
+        position = f"{newest.agency} {'best' if newest.is_best_track else 'operational'} track"
+        if forecast:
+            track = Input(
+                f"{forecast.agency} official forecast, with published errors", self._age_h(forecast.issued_at)
+            )
+        elif self.motion:
+            track = Input("statistical, fitted to the stored best tracks")
+        else:
+            track = Input("its last motion, with wide errors")
+        if size:
+            radii = Input(f"{size.agency} wind radii", self._age_h(size.issued_at))
+        else:
+            radii = Input("an average storm's, as no radii are reported")
+        return {
+            "position": Input(position, self._age_h(newest.issued_at)),
+            "track": track,
+            "intensity": track if forecast else self._unofficial_intensity(),
+            "size": radii,
+        }
 
-def _guidance(outlook: Outlook, agency: str | None) -> dict[str, Input]:
-    official = Input(f"{agency} official forecast, with published errors", _age_h(outlook.issued_h))
-    unguided = (
-        "statistical, fitted to the stored best tracks" if outlook.motion else "its last motion, with wide errors"
-    )
-    intensity = official if agency else Input("its present strength, with wide errors")
-    if outlook.intensities:
-        intensity = Input(
-            f"TCDM{f' and {agency} official forecast' * bool(agency)}", _age_h(outlook.intensities.hours[0])
+    def _unofficial_intensity(self) -> Input:
+        if self.modelled:
+            return Input("TCDM", abs(round(float(self.modelled.intensities.hours[0]), 1)))
+        if self.state is State.CLOSED:
+            return Input("its last strength, fading")
+        return Input("its present strength, with wide errors")
+
+    def _hours(self, time: datetime) -> float:
+        return (time - self.at) / HOUR
+
+    def _age_h(self, time: datetime) -> float:
+        return max(0.0, round(-self._hours(time), 1))
+
+    def _course(self, fixes: list[Fix]) -> Course:
+        return Course(
+            hours=np.array([self._hours(fix.time) for fix in fixes]),
+            latitude=np.array([fix.latitude for fix in fixes]),
+            longitude=np.unwrap([fix.longitude for fix in fixes], period=360),
+            wind_ms=np.array([fix.wind_ms for fix in fixes], float),
         )
-    return {"track": official if agency else Input(unguided), "intensity": intensity}
 
-
-def _size_input(reports: pd.DataFrame, at: datetime) -> Input:
-    if reports.empty:
-        return Input("an average storm's, as no radii are reported")
-    return Input(f"{reports['agency'].iloc[0]} wind radii", _age_h(_hours(reports["issued_at"], at)[0]))
+    def _radii(self, course: Course) -> Radii | None:
+        """The shapes that fit the latest analysed radii, then those of the forecast's leads."""
+        analysed = [self.merged.size_report.fixes[0]] if self.merged.size_report else []
+        fixes = [fix for fix in (*analysed, *self.merged.forecast_track[1:]) if fix.radii]
+        if not fixes:
+            return None
+        hours = np.array([self._hours(fix.time) for fix in fixes])
+        shapes = []
+        for fix, (north_ms, east_ms) in zip(fixes, course.motion_ms(hours), strict=True):
+            assert fix.radii and fix.wind_ms
+            state = fix.latitude, fix.wind_ms, north_ms, east_ms
+            shapes.append(fit_shape(state, fix.radii.winds_ms, fix.radii.radii_km, fix.radii.eyewall_km))
+        return Radii(hours, np.array([fix.wind_ms for fix in fixes], float), np.array(shapes).T)

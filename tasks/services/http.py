@@ -55,6 +55,7 @@ def get(
     output: BinaryIO,
     byte_range: range | None = None,
     is_range_needed: bool = False,
+    max_bytes: int = MAX_DOWNLOAD_BYTES,
 ) -> requests.Response:
     """Writes the body over whatever `output` held, and tries again if the failure may pass."""
     headers = {"Range": f"bytes={byte_range.start}-{byte_range.stop - 1}"} if byte_range else {}
@@ -65,13 +66,13 @@ def get(
         with session.get(url, headers=headers, stream=True, timeout=settings.http_timeout_s) as response:
             if response.status_code not in ((206,) if is_range_needed else (200, 206)):
                 raise requests.HTTPError(response=response)
-            _copy(response, output, time.monotonic() + settings.download_deadline_s)
+            _copy(response, output, time.monotonic() + settings.download_deadline_s, max_bytes)
             return response
 
     return with_retries(settings, attempt)
 
 
-def _copy(response: requests.Response, output: BinaryIO, deadline: float) -> None:
+def _copy(response: requests.Response, output: BinaryIO, deadline: float, max_bytes: int) -> None:
     try:
         # read1 returns whatever has come, so a reply that only trickles still meets the deadline.
         while chunk := response.raw.read1(2**20, decode_content=True):
@@ -79,8 +80,9 @@ def _copy(response: requests.Response, output: BinaryIO, deadline: float) -> Non
             pause(0)
             if time.monotonic() > deadline:
                 raise requests.Timeout
-            if output.tell() > MAX_DOWNLOAD_BYTES:
-                raise CyclaneError(f"{without_password(response.url)} is over 4 GB; check the URL setting.")
+            if output.tell() > max_bytes:
+                shown = without_password(response.url)
+                raise CyclaneError(f"{shown} is over {max_bytes // 2**20:,} MB; check the URL setting.")
     except urllib3.exceptions.HTTPError as error:
         raise requests.ConnectionError(error) from error
 

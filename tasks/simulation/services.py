@@ -20,7 +20,7 @@ from schemas import grid
 from schemas.units import utc_now
 from tasks.simulation import files
 from tasks.simulation.live import LiveServices
-from tasks.simulation.weather import CENTRES, REGION_DEG, SEASONS, Season
+from tasks.simulation.weather import CENTRES, REGION_DEG, SEASONS, Season, season_active_at
 
 KEY = "simulated-key"
 # The water-vapour channel sees nothing warmer, which is lower in the air.
@@ -58,7 +58,9 @@ class Job:
 
 
 class StandIn:
-    def __init__(self, season: Season) -> None:
+    """The archives serve `season`. So do the live services, unless they are given one of their own."""
+
+    def __init__(self, season: Season, live_season: Season | None = None) -> None:
         self.season = season
         self.url = ""
         # The last hour of ERA5, and the last image, if not as the real delays have them.
@@ -69,7 +71,7 @@ class StandIn:
         self.cost_limit = CDS_COST_LIMIT
         # Made once for the several range requests of one download.
         self.image = lru_cache(maxsize=32)(self._gridsat)
-        self.live = LiveServices(lambda: self.season)
+        self.live = LiveServices(lambda: live_season or self.season)
         self.jobs: dict[str, Job] = {}
         # Every call, as its method and path.
         self.calls: list[tuple[str, str]] = []
@@ -88,6 +90,8 @@ class StandIn:
             "CYCLANE_CMORPH_URL": f"{self.url}/cmorph",
             "CYCLANE_SHIPS_URL": f"{self.url}/ships",
             "CYCLANE_CMA_LIVE_URL": f"{self.url}/nmc",
+            "CYCLANE_JTWC_WARNINGS_URL": f"{self.url}/jtwc-warnings",
+            "CYCLANE_NHC_STORMS_URL": f"{self.url}/nhc-storms",
             "CYCLANE_JTWC_URL": f"{self.url}/jtwc/{{year}}",
             "CYCLANE_NHC_URL": f"{self.url}/nhc/btk,{self.url}/nhc/aid_public",
             "CYCLANE_GFS_URL": f"{self.url}/gfs/gfs.{{day}}/{{hour}}/atmos/gfs.t{{hour}}z.pgrb2.0p25.f{{step}}",
@@ -107,7 +111,8 @@ class StandIn:
             return Reply(200, self.jobs[match[1]].content, {"Content-Type": "application/netcdf"})
         if (content := self.live.answer(path, query)) is not None:
             return Reply(200, content, {"Accept-Ranges": "bytes"})
-        return self._archives(path)
+        # JTWC's server refuses what it lacks.
+        return Reply(403) if path.startswith("/jtwc-warnings/") else self._archives(path)
 
     def _archives(self, path: str) -> Reply:
         year = self.season.start.year
@@ -229,8 +234,9 @@ def serve(stand_in: StandIn) -> Iterator[StandIn]:
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             reply = stand_in.answer(self.command, self.path, self.headers.get("PRIVATE-TOKEN"), body)
             reply = stand_in.tamper(self.path, _in_range(reply, self.headers.get("Range")))
-            self.send_response(reply.status)
-            for name, value in ({"Content-Length": str(len(reply.body))} | reply.headers).items():
+            self.send_response_only(reply.status)
+            usual = {"Content-Length": str(len(reply.body)), "Date": f"{utc_now():%a, %d %b %Y %H:%M:%S} GMT"}
+            for name, value in (usual | reply.headers).items():
                 self.send_header(name, value)
             with suppress(ConnectionError):
                 self.end_headers()
@@ -241,7 +247,11 @@ def serve(stand_in: StandIn) -> Iterator[StandIn]:
         def log_message(self, format: str, *args: object) -> None:
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    class Server(ThreadingHTTPServer):
+        # The feeds are read side by side.
+        request_queue_size = 128
+
+    with Server(("127.0.0.1", 0), Handler) as server:
         stand_in.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
@@ -251,7 +261,7 @@ def serve(stand_in: StandIn) -> Iterator[StandIn]:
 
 
 if __name__ == "__main__":
-    with serve(StandIn(SEASONS[sys.argv[1]])) as serving:
+    with serve(StandIn(SEASONS[sys.argv[1]], season_active_at(utc_now()))) as serving:
         print(json.dumps(serving.environment), flush=True)
         # Ends when the parent does, however that ends.
         sys.stdin.read()

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from schemas.geo import bearing_rad, distance_km
+from schemas.period import cycle_of
 
 NAMES = ("Simalpha", "Simbravo", "Simcharlie", "Simdelta", "Simecho", "Simfoxtrot")
 STORM_LIFE_H = 108
@@ -19,6 +20,7 @@ BACKGROUND_HPA = 1009.0
 SEA_K = 297.0
 CLOUD_TOP_K = 195.0
 INFLOW_RAD = np.radians(20)
+LAND_DECAY_H = 12
 
 
 @dataclass(frozen=True)
@@ -44,16 +46,21 @@ class Storm:
     east_deg_per_h: float
     peak_ms: float
     basin: str = "WP"
+    # Its age when it comes ashore, and that of a fix between cycles, as decks have at peaks and landfalls.
+    landfall_h: float | None = None
+    odd_fix_h: float | None = None
 
     def fix(self, time: datetime) -> Fix | None:
         age_h = (time - self.born_at) / timedelta(hours=1)
         if not 0 <= age_h <= STORM_LIFE_H:
             return None
         from_middle_h = age_h - STORM_LIFE_H / 2
+        ashore_h = max(age_h - self.landfall_h, 0) if self.landfall_h else 0
+        strength = np.sin(np.pi * age_h / STORM_LIFE_H) ** 2 * np.exp(-ashore_h / LAND_DECAY_H)
         return Fix(
             self.latitude + self.north_deg_per_h * from_middle_h + 0.0003 * from_middle_h**2,
             self.longitude + self.east_deg_per_h * from_middle_h,
-            12 + (self.peak_ms - 12) * np.sin(np.pi * age_h / STORM_LIFE_H) ** 2,
+            12 + (self.peak_ms - 12) * strength,
         )
 
 
@@ -63,6 +70,8 @@ class Season:
     def __init__(self, start: datetime, storms: int = len(NAMES), seed: int = 3, every_h: int = STORM_EVERY_H) -> None:
         random = np.random.default_rng(seed)
         self.start = start
+        # The agencies' number for its first storm.
+        self.first_number = 1
         self.storms = [
             Storm(
                 NAMES[number],
@@ -119,6 +128,18 @@ class Season:
             eye = np.exp(-((range_km / 25) ** 2)) * (fix.wind_ms > 33)
             cloud = cloud + depth * (np.exp(-((range_km / size_km) ** 4)) + bands).clip(0, 1) * (1 - eye)
         return SEA_K - (SEA_K - CLOUD_TOP_K) * cloud.clip(0, 1)
+
+
+def season_active_at(time: datetime) -> Season:
+    """Two storms that are a day and a half old then: one bound for Taiwan, and one about to cross the date line."""
+    born_at = cycle_of(time) - timedelta(hours=36)
+    season = Season(born_at, storms=0)
+    season.first_number = 21
+    season.storms = [
+        Storm("Simgolf", born_at, 22.3, 124.0, 0.05, -0.13, 48, landfall_h=73, odd_fix_h=24 + 5 / 60),
+        Storm("Simhotel", born_at, 17.0, -181.0, 0.04, -0.2, 45, basin="EP"),
+    ]
+    return season
 
 
 DEMO_SEASON = Season(datetime(2021, 7, 20))

@@ -1,4 +1,7 @@
-"""What the readers of official tracks share: revisions, and the fixes within advisories."""
+"""What the readers of official tracks share: ids, names, revisions, and the fixes within advisories."""
+
+import re
+from datetime import datetime
 
 import pandas as pd
 
@@ -8,15 +11,38 @@ from tasks.sources.base import Batch
 from warehouse.query import basins_of
 
 ADVISORY = ["agency", "track_id", "is_forecast", "issued_at"]
+# No basin has numbered more storms than this in the first month of a season.
+EARLY_NUMBERS = 3
+# A storm with no name goes by its number in words, which a deck cuts to ten letters.
+NUMBER_NAMES = re.compile(
+    r"INVEST|GENESIS\d*|NONAME|UNNAMED|TWENTY|THIRTY|FORTY|TEN|ELEVEN|TWELVE|\w+TEEN"
+    r"|ONE|TWO|THREE|FOUR|FIVE|SIX|SEVEN|EIGHT|NINE|(TWENTY|THIRTY|FORTY)-?[A-Z]+"
+)
 
 
-def advisory_batch(source: str, rows: pd.DataFrame, notes: tuple[str, ...] = ()) -> Batch:
+def storm_name(written: str) -> str | None:
+    """The name in one spelling, or None for a number in words, such as THIRTEEN-E, or anything else."""
+    name = re.sub(r"-[EC]$", "", written.strip().upper())
+    is_name = re.fullmatch(r"[A-Z][A-Z-]*", name) and not NUMBER_NAMES.fullmatch(name)
+    return name.capitalize() if is_name else None
+
+
+def season_of(basin_code: str, time: datetime) -> int:
+    """A southern season begins in July, and is named for the year that ends it."""
+    return time.year + 1 if basin_code.upper() == "SH" and time.month >= 7 else time.year
+
+
+def advisory_batch(source: str, rows: pd.DataFrame) -> Batch:
     """`rows` has the advisories' own columns, and for tracks: name, season, agency_number and track_agency."""
-    rows = rows.assign(storm_id=rows["track_id"], valid_at=rows["issued_at"] + pd.to_timedelta(rows["lead_h"], "h"))
+    rows = rows.assign(storm_id=rows["track_id"])
+    if "valid_at" not in rows:
+        rows["valid_at"] = rows["issued_at"] + pd.to_timedelta(rows["lead_h"], "h")
     own = rows.filter(ADVISORIES.column_names)
     checksums = pd.util.hash_pandas_object(own.astype(str), index=False) % 2**40
     revisions = checksums.groupby([own[name] for name in ADVISORY]).transform("sum").map("{:x}".format)
-    return Batch(own.assign(revision=revisions, received_at=utc_now()), tracks=_fixes(source, rows), notes=notes)
+    is_alert = "alert" in rows and rows["alert"].notna().all()
+    tracks = None if is_alert else _fixes(source, rows)
+    return Batch(own.assign(revision=revisions, received_at=utc_now()), tracks=tracks)
 
 
 def _fixes(source: str, rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """ATCF decks: a b-deck's working best track, and the official forecasts of an a-deck."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from schemas.tables import ADVISORIES
 from schemas.tables.live import QUADRANTS, RADII, THRESHOLDS_KT
 from schemas.units import KM_PER_NMI, KNOTS_PER_MS
 from tasks.formats.text import read_lines
-from tasks.sources.advisories import advisory_batch
+from tasks.sources.advisories import EARLY_NUMBERS, advisory_batch, season_of, storm_name
 from tasks.sources.base import Batch, Context, Source
 
 NHC_BASINS = ("AL", "EP", "CP")
@@ -22,10 +22,6 @@ DECK_LINE = re.compile(r"\W*(AL|EP|CP|WP|IO|SH|SL)\W*?([,;\t|])")
 # An a-deck also holds dozens of models' tracks, which are not official.
 TECHNIQUES = ("BEST", "OFCL", "JTWC")
 NOT_TROPICAL = ("EX", "LO", "DB", "WV", "DS", "ET", "PT", "IN")
-NUMBER_NAMES = re.compile(
-    r"INVEST|GENESIS\d*|NONAME|UNNAMED|(TWENTY|THIRTY|FORTY)?-?(ONE?|TWO?|THR?E?E?|FOU?R?|FIV?E?|SIX?|SEV?E?N?|EIG?H?T?|NIN?E?)?"
-    r"|TEN|ELEVEN|TWELVE|\w+TEEN"
-)
 FIELDS = 28
 
 
@@ -40,21 +36,28 @@ def read(path: Path, context: Context) -> Batch:
 
 
 def read_deck(path: Path, encoding: str | None = None) -> pd.DataFrame:
-    """One row for each time and lead, where the deck has a line for each wind threshold."""
-    points: dict[tuple, dict] = {}
-    for number, cells in _official_lines(path, encoding):
-        try:
-            point = _point(cells)
-            key = tuple(point[name] for name in ("number", "is_forecast", "issued_at", "lead_h"))
-            points.setdefault(key, dict.fromkeys(RADII, np.nan) | point).update(_radii_km(cells))
-        except ValueError as error:
-            raise RefusedError(f"Line {number} is not as ATCF writes it ({error}); correct it.") from None
-    rows = pd.DataFrame(points.values())
+    rows = pd.DataFrame(deck_points(read_lines(path, encoding)))
     return _with_ids(rows) if len(rows) else rows
 
 
-def _official_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, list[str]]]:
-    for number, line in enumerate(map(str.upper, read_lines(path, encoding)), start=1):
+def deck_points(lines: Iterable[str]) -> list[dict]:
+    """One point for each time and lead, where the deck has a line for each wind threshold."""
+    points: dict[tuple, dict] = {}
+    for number, cells in _official_lines(lines):
+        try:
+            point = _point(cells)
+            radii_km = _radii_km(cells)
+        except ValueError as error:
+            raise RefusedError(f"Line {number} is not as ATCF writes it ({error}); correct it.") from None
+        # A forecast has 0N, 0W for a lead by which the storm has dissipated.
+        if point["latitude"] or point["longitude"]:
+            key = tuple(point[name] for name in ("number", "is_forecast", "issued_at", "lead_h"))
+            points.setdefault(key, dict.fromkeys(RADII, np.nan) | point).update(radii_km)
+    return list(points.values())
+
+
+def _official_lines(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
+    for number, line in enumerate(map(str.upper, lines), start=1):
         if not (start := DECK_LINE.match(line)):
             continue
         cells = [cell.strip().strip('"').strip() for cell in line.split(start[2])]
@@ -84,7 +87,7 @@ def _point(cells: list[str]) -> dict:
         "pressure_hpa": _positive(cells[9]),
         "is_tropical": cells[10] not in NOT_TROPICAL,
         "eyewall_km": np.nan if int(cells[5]) else round(_positive(cells[19]) * KM_PER_NMI, 1),
-        "name": None if NUMBER_NAMES.fullmatch(cells[27]) else cells[27].capitalize(),
+        "name": storm_name(cells[27]),
     }
 
 
@@ -110,14 +113,17 @@ def _radii_km(cells: list[str]) -> dict[str, float]:
 
 
 def _with_ids(rows: pd.DataFrame) -> pd.DataFrame:
-    """Numbers start again each season. A southern season begins in July, and is named for the year that ends it."""
+    """Numbers start again each season."""
     rows = rows.sort_values(["number", "issued_at"], kind="stable")
     is_new = (rows["number"] != rows["number"].shift()) | (rows["issued_at"].diff() > pd.Timedelta(days=60))
-    first_at = rows["issued_at"].groupby(is_new.cumsum()).transform("min")
-    season = first_at.dt.year + (rows["number"].str.startswith("SH") & (first_at.dt.month >= 7))
+    times = rows["issued_at"].groupby(is_new.cumsum())
+    # A season's first storm may have been a disturbance in the last days of the season before.
+    is_numbered_early = rows["number"].str[2:].astype(int) <= EARLY_NUMBERS
+    numbered_at = times.transform("max").where(is_numbered_early, times.transform("min"))
+    season = pd.Series(map(season_of, rows["number"].str[:2], numbered_at), rows.index)
     ids = rows["number"] + season.astype(str)
     names = rows["name"].groupby(ids).transform("last")
     return rows.assign(track_id=ids, agency_number=ids, season=season, name=names, wind_averaging_min=1, gale_kt=34)
 
 
-SOURCE = Source("atcf", ADVISORIES, read, options=("encoding",))
+SOURCE = Source("atcf", ADVISORIES, read, options=("encoding",), takes_bundles=True)

@@ -11,6 +11,7 @@ import pandas as pd
 from schemas.coverage import FRAMED_FIXES
 from schemas.definition import Table
 from schemas.period import Period
+from schemas.settings import Settings
 from schemas.tables import WAYPOINTS
 from schemas.units import utc_now
 from warehouse.commit import Scope
@@ -139,6 +140,10 @@ class Download:
     is_live: bool = False
     # True if its servers take as many requests at once as a Dask cluster has threads.
     fills_a_cluster: bool = False
+    # The source that can make good its gaps, after which its own files are no longer due.
+    covered_by: str | None = None
+    # Raises if its service does not answer. A live run asks this first.
+    probe: Callable[[Settings], None] = lambda settings: None
 
     def is_on(self, home: Home) -> bool:
         return not self.is_live and (not self.switch or getattr(home.settings, self.switch))
@@ -155,3 +160,5 @@ class Source:
     options: tuple[str, ...] = ()
     # The names of its files in the inbox, as a lower-case glob.
     inbox_pattern: str | None = None
+    # True if `cyclane ingest` also takes a zip or tar of its files.
+    takes_bundles: bool = False

@@ -1,4 +1,4 @@
-"""CMA best tracks: one file per season, which replaces whatever was stored for that season."""
+"""CMA best tracks: one file per season, which replaces what was stored for that season unless it is an excerpt."""
 
 import re
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ from statistics import mode
 
 import pandas as pd
 
+from schemas.coverage import WHOLE_CMA_SEASONS
 from schemas.errors import CyclaneError, RefusedError
 from schemas.geo import wrap_longitude
 from schemas.period import DUE_AFTER, Period
@@ -30,6 +31,11 @@ HEADER = re.compile(
     r"66666 \d{4} (?P<count>\d+) (?P<serial>\d{4}) (?P<number>\d{4}(?:,\d{4})*) \d+ \d+ (?:(?P<name>.*) )?\d{8}"
 )
 FIX = re.compile(r"(\d{4})(\d\d)(\d\d)(\d\d) (\d) (-?\d{1,4}) (\d{1,4}) (\d{1,4}) (\d{1,3})(?: \d+)?")
+IBTRACS_PERIODS = "SELECT start_at, end_at FROM tracked_periods WHERE source = 'ibtracs' AND basin = 'WP'"
+LAST_GENESIS = """
+    SELECT max(first_fix_at)
+    FROM (SELECT min(time) AS first_fix_at FROM tracks WHERE source = 'cma' AND season = ? GROUP BY track_id)
+"""
 
 
 @dataclass
@@ -55,7 +61,19 @@ def read(path: Path, context: Context) -> Batch:
     rows["longitude"] = wrap_longitude(rows["longitude"]).where(rows["longitude"] <= 360, rows["longitude"])
     rows = rows.assign(storm_id=rows["track_id"], source="cma", agency="CMA", is_best_track=True)
     rows = rows.assign(basin="WP", season=season, wind_averaging_min=WIND_AVERAGING_MIN)
+    if _is_excerpt(context.home, rows, season):
+        return Batch(rows, notes=(f"it holds only part of the {season} season, so it replaces no other storm",))
     return Batch(rows, replacing={"source": ["cma"], "season": [season]})
+
+
+def _is_excerpt(home: Home, rows: pd.DataFrame, season: int) -> bool:
+    """True if a serial number is skipped, or if it ends before the stored season's last storm begins."""
+    serials = set(rows["track_id"].str.split("-").str[1].astype(int))
+    if serials != set(range(1, len(serials) + 1)):
+        return True
+    with connect(home) as connection:
+        ((last_genesis_at,),) = connection.execute(LAST_GENESIS, [season]).fetchall()
+    return last_genesis_at is not None and rows["time"].max() < last_genesis_at
 
 
 def _split_storms(text: str) -> list[_Storm]:
@@ -135,6 +153,8 @@ def missing(home: Home, wanted: Wanted) -> list[Request]:
     now, period = utc_now(), wanted.period
     with connect(home) as connection:
         stored = set(connection.sql("SELECT DISTINCT season FROM tracks WHERE source = 'cma'").df()["season"])
+        whole = set(connection.sql(WHOLE_CMA_SEASONS).df()["season"])
+        ibtracs = [Period(*row) for row in connection.sql(IBTRACS_PERIODS).fetchall()]
         checked_at = dict(connection.execute("SELECT name, checked_at FROM fetches WHERE source = 'cma'").fetchall())
     first = max((period.start - SEASON_OVERRUN).year, FIRST_SEASON)
     last = min((period.last_day + SEASON_OVERRUN).year, now.year)
@@ -144,8 +164,9 @@ def missing(home: Home, wanted: Wanted) -> list[Request]:
         # A neighbouring season is fetched only in case one of its storms reaches into the period.
         is_needed = year.overlaps(period) and (season not in stored or wanted.reload)
         is_stale = now - checked_at.get(name, datetime.min) >= LOOK_FOR_REVISION_EVERY
-        if is_needed or (is_stale and (season not in stored or wanted.is_nightly)):
-            is_due = is_needed and year.end + DUE_AFTER["cma"] < now
+        if is_needed or (is_stale and (season not in whole or wanted.is_nightly)):
+            is_covered = not (wanted.is_named or wanted.reload) and any(each.holds(period & year) for each in ibtracs)
+            is_due = is_needed and not is_covered and year.end + DUE_AFTER["cma"] < now
             url = f"{home.settings.cma_url.rstrip('/')}/{name}"
             file = RemoteFile(name, url, year, is_due, FILE_BYTES, FILE_BYTES, is_optional=not is_due)
             requests.append(Request(str(season), (file,)))
@@ -170,7 +191,7 @@ SOURCE = Source(
     "cma",
     TRACKS,
     read,
-    Download(date(FIRST_SEASON, 1, 1), missing, fetch),
+    Download(date(FIRST_SEASON, 1, 1), missing, fetch, covered_by="IBTrACS"),
     options=("encoding",),
     inbox_pattern="ch[0-9][0-9][0-9][0-9]bst*.txt",
 )

@@ -28,8 +28,13 @@ def unwrapped(text: str, key: str) -> Any:
         raise RefusedError(f"It is not a reply of CMA's feed with a {key} in it; check cma_live_url.") from None
 
 
+def track_id(feed_id: int) -> str:
+    """A storm's number changes when it is named, and the feed's own id does not."""
+    return f"nmc-{int(feed_id)}"
+
+
 def read(path: Path, context: Context) -> Batch:
-    feed_id, name, _, number, *_, points = unwrapped(read_text(path), "typhoon")[:9]
+    feed_id, name, _, number, _, depression_number, _, _, points = unwrapped(read_text(path), "typhoon")[:9]
     rows = pd.DataFrame(row for point in points for row in _rows(point))
     if rows.empty:
         raise RefusedError("Its storm has no fix yet; try again later.")
@@ -37,9 +42,8 @@ def read(path: Path, context: Context) -> Batch:
     rows = rows.drop_duplicates(["is_forecast", "issued_at", "lead_h"], keep="last").assign(
         agency="CMA",
         track_agency="CMA",
-        # The storm's number changes when it is named, and the feed's own id does not.
-        track_id=f"nmc-{int(feed_id)}",
-        agency_number=str(number),
+        track_id=track_id(feed_id),
+        agency_number=str(number or depression_number or "") or None,
         name=None if name in ("", "Nameless") else name,
         season=rows["issued_at"].min().year,
         longitude=wrap_longitude(rows["longitude"]),

@@ -2,6 +2,7 @@
 
 import io
 from datetime import date, datetime, timedelta
+from functools import partial
 from itertools import groupby, pairwise
 from pathlib import Path
 
@@ -10,12 +11,14 @@ import pandas as pd
 import requests
 
 from schemas.errors import CyclaneError, NotPublishedError, RefusedError
-from schemas.period import DUE_AFTER, Period
+from schemas.period import DUE_AFTER, Period, cycle_of
+from schemas.settings import Settings
 from schemas.tables import SURFACE
 from schemas.units import utc_now
 from tasks.formats.grib import messages, places_of, valid_time
 from tasks.services import http
 from tasks.sources.base import Batch, Context, Download, RemoteFile, Request, Source, Wanted
+from tasks.sources.feeds.client import side_by_side
 from warehouse.home import Home
 from warehouse.query import connect
 
@@ -81,12 +84,7 @@ def fetch(home: Home, file: RemoteFile, target: Path) -> str:
     time, errors = file.period.start, []
     for step_h in (time.hour % CYCLE_H, time.hour % CYCLE_H + CYCLE_H):
         cycle = time - timedelta(hours=step_h)
-        for template in home.settings.gfs_url.split():
-            url = (
-                template.replace("{day}", f"{cycle:%Y%m%d}")
-                .replace("{hour}", f"{cycle:%H}")
-                .replace("{step}", f"{step_h:03d}")
-            )
+        for url in _urls(home.settings, cycle, step_h):
             try:
                 _fetch_fields(home, url, target)
             except CyclaneError as error:
@@ -94,6 +92,24 @@ def fetch(home: Home, file: RemoteFile, target: Path) -> str:
             else:
                 return http.without_password(url)
     raise next((error for error in errors if not isinstance(error, NotPublishedError)), errors[0])
+
+
+def _urls(settings: Settings, cycle: datetime, step_h: int) -> list[str]:
+    fields = {"{day}": f"{cycle:%Y%m%d}", "{hour}": f"{cycle:%H}", "{step}": f"{step_h:03d}"}
+    templates = settings.gfs_url
+    for name, value in fields.items():
+        templates = templates.replace(name, value)
+    return templates.split()
+
+
+def probe(settings: Settings) -> None:
+    """Asks every mirror at once for the index of a cycle that is surely out."""
+    urls = _urls(settings, cycle_of(utc_now() - timedelta(hours=12)), 0)
+    calls = [partial(http.probe, settings, f"{url}.idx") for url in urls]
+    outcomes = side_by_side(calls, settings.http_timeout_s + 1)
+    errors = [outcome for outcome in outcomes if outcome]
+    if len(errors) == len(urls):
+        raise errors[0] if errors else CyclaneError("gfs_url names no template.")
 
 
 def _fetch_fields(home: Home, url: str, target: Path) -> None:
@@ -116,4 +132,6 @@ def _spans(index: str, url: str) -> list[range]:
     return [range(found[field], ends[found[field]]) for field in FIELDS]
 
 
-SOURCE = Source("gfs", SURFACE, read, Download(date(2021, 3, 23), missing, fetch, requests_at_once=2, is_live=True))
+SOURCE = Source(
+    "gfs", SURFACE, read, Download(date(2021, 3, 23), missing, fetch, requests_at_once=2, is_live=True, probe=probe)
+)

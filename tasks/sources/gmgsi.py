@@ -13,6 +13,7 @@ import requests
 from schemas import grid
 from schemas.errors import NotPublishedError, RefusedError
 from schemas.period import DUE_AFTER, Period
+from schemas.settings import Settings
 from schemas.tables import TILES
 from schemas.units import utc_now
 from tasks.formats.netcdf import open_netcdf
@@ -81,20 +82,25 @@ def _remote_file(time: datetime, stored_bytes: int) -> RemoteFile:
     return RemoteFile(f"gmgsi-{time:%Y%m%d%H}.nc", f"GMGSI_LW/{time:%Y/%m/%d/%H}/", period, is_due, *sizes)
 
 
-def _keys(home: Home, prefix: str) -> list[str]:
+def _keys(settings: Settings, prefix: str) -> list[str]:
     """A file's name holds the moment that it was made, so it has to be listed. The newest layout comes last."""
-    url, body = f"{home.settings.gmgsi_url.rstrip('/')}/?list-type=2&prefix={prefix}", io.BytesIO()
+    url, body = f"{settings.gmgsi_url.rstrip('/')}/?list-type=2&prefix={prefix}", io.BytesIO()
     with http.explained(url), requests.Session() as session:
-        http.get(home.settings, session, url, body)
+        http.get(settings, session, url, body)
     return sorted(re.findall(rf"<Key>({prefix}GLOBCOMPLIR_[\w.]+)</Key>", body.getvalue().decode("latin1")))
 
 
 def fetch(home: Home, file: RemoteFile, target: Path) -> str:
-    if not (keys := _keys(home, file.address)):
+    if not (keys := _keys(home.settings, file.address)):
         raise NotPublishedError(f"GMGSI has no image in {file.address} yet.")
     url = f"{home.settings.gmgsi_url.rstrip('/')}/{keys[-1]}"
     http.download(home.settings, url, target)
     return http.without_password(url)
+
+
+def probe(settings: Settings) -> None:
+    """Lists an hour's folder. It may be empty, since the mosaic misses some hours."""
+    _keys(settings, f"GMGSI_LW/{utc_now() - timedelta(hours=12):%Y/%m/%d/%H}/")
 
 
 def passed_over(home: Home, lacking: list[RemoteFile]) -> list[RemoteFile]:
@@ -104,4 +110,6 @@ def passed_over(home: Home, lacking: list[RemoteFile]) -> list[RemoteFile]:
     return [file for file in lacking if latest and file.period.start < latest]
 
 
-SOURCE = Source("gmgsi", TILES, read, Download(date(2021, 7, 1), missing, fetch, passed_over=passed_over, is_live=True))
+SOURCE = Source(
+    "gmgsi", TILES, read, Download(date(2021, 7, 1), missing, fetch, passed_over=passed_over, is_live=True, probe=probe)
+)

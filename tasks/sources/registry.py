@@ -2,6 +2,7 @@
 
 from schemas.errors import CyclaneError
 from tasks.sources import (
+    advisory,
     atcf,
     cma,
     cma_live,
@@ -20,8 +21,9 @@ from tasks.sources.base import Source
 from tasks.sources.gridsat import storms
 from warehouse.home import Home
 
-_MODULES = waypoints, cma, ibtracs, era5, gridsat, station, tcir, ships, storms, cmorph, atcf, cma_live, gfs, gmgsi
-SOURCES: dict[str, Source] = {module.SOURCE.name: module.SOURCE for module in _MODULES}
+_ARCHIVES = waypoints, cma, ibtracs, era5, gridsat, station, tcir, ships, storms, cmorph
+_LIVE = advisory, atcf, cma_live, gfs, gmgsi
+SOURCES: dict[str, Source] = {module.SOURCE.name: module.SOURCE for module in (*_ARCHIVES, *_LIVE)}
 
 
 def find_source(name: str) -> Source:

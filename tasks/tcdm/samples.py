@@ -12,7 +12,7 @@ from model.tcdm.frames import reduce_frame
 from schemas.errors import NotEnoughDataError
 from schemas.period import Period
 from schemas.tables.storms import PREDICTORS
-from schemas.views import FRESHEST
+from schemas.views import FRESHEST, IS_SYNOPTIC
 from schemas.winds import share_of_one_minute
 from tasks.modelling.features import Features
 from tasks.modelling.kind import locate, values_at, windows_over
@@ -25,7 +25,7 @@ from warehouse.query import Connection
 NOW = np.array([0])
 # Each storm's track by the agency, or failing that by another. A storm under two ids has both as one track.
 TRACKS = f"""
-    WITH synoptic AS (FROM tracks WHERE hour(time) % {STEP_H} = 0 AND minute(time) = 0),
+    WITH synoptic AS (FROM tracks WHERE {IS_SYNOPTIC}),
     chosen AS (
         SELECT storm_id, source, agency FROM synoptic GROUP BY storm_id, source, agency HAVING count(wind_ms) > 0
         QUALIFY row_number() OVER (

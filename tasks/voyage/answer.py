@@ -9,13 +9,15 @@ import pandas as pd
 
 from model.risk.exposure import HORIZON_H
 from schemas.errors import CyclaneError
-from schemas.period import Period
+from schemas.period import HOUR, Period
 from schemas.tables.live import THRESHOLDS_KT
-from schemas.units import KM_PER_NMI, utc_now
-from tasks.risk.record import Record, Situation
+from schemas.units import KM_PER_NMI
+from tasks.reports.bulletin import BEST_TRACK_NOTE
+from tasks.risk.history import StormHistory, Viewpoint
+from tasks.risk.known import Disturbance, KnownStorms
 from tasks.risk.storm import KnownStorm
 from tasks.voyage.assess import SHIFTS_H, Assessment, assess, winds_along_kt
-from tasks.voyage.passage import HOUR, Passage
+from tasks.voyage.passage import Passage
 from warehouse.home import Home
 from warehouse.query import basins_of, connect
 
@@ -28,7 +30,7 @@ RANGE_PERCENTS = (5, 50, 95)
 
 @dataclass(frozen=True)
 class Answer:
-    situation: Situation
+    known: KnownStorms
     planned: Assessment
     # By hours later than planned.
     shifted: dict[int, Assessment]
@@ -43,7 +45,7 @@ class Answer:
         return {str(kt): kt for kt in THRESHOLDS_KT} | ({"_limit": self.limit_kt} if self.limit_kt else {})
 
     def time(self, hours: float) -> datetime:
-        return self.situation.at + hours * HOUR
+        return self.known.at + hours * HOUR
 
     def onset(self, assessment: Assessment, wind_kt: float) -> datetime | None:
         """Taken back to the hour, since its minutes mean nothing, but not to before the ship leaves."""
@@ -57,30 +59,37 @@ class Answer:
         points = passage.route.points[["name", "latitude", "longitude"]].assign(
             eta=passage.departs_at + pd.to_timedelta(passage.arrivals_h, "h")
         )
-        hours = ((points["eta"] - self.situation.at) / HOUR).to_numpy()
+        hours = ((points["eta"] - self.known.at) / HOUR).to_numpy()
         ranges_kt, is_within = np.full((len(points), len(RANGE_PERCENTS)), np.nan), hours <= HORIZON_H + 1e-6
         winds_kt = winds_along_kt(
-            self.situation.storms, hours[is_within], *points[is_within][["latitude", "longitude"]].to_numpy().T
+            self.known.storms, hours[is_within], *points[is_within][["latitude", "longitude"]].to_numpy().T
         )
         ranges_kt[is_within] = np.percentile(winds_kt, RANGE_PERCENTS, axis=0).T
-        basins = basins_of(points["latitude"], points["longitude"])
-        ranges_kt[
-            [
-                self.situation.status({basin}, bool(high > 0)) == "unknown"
-                for basin, high in zip(basins, ranges_kt[:, -1], strict=True)
-            ]
-        ] = np.nan
+        places = points["latitude"].to_numpy(), points["longitude"].to_numpy()
+        doubt_from_h = np.min([np.full(len(points), np.inf), *self.known.doubts_at(*places).values()], axis=0)
+        # In doubt, a wind is still worth giving as the least to expect. A calm is not.
+        ranges_kt[(doubt_from_h <= hours) & ~(ranges_kt[:, -1] > 0)] = np.nan
         return points.assign(**dict(zip(("low_kt", "median_kt", "high_kt"), ranges_kt.T.round(), strict=True)))
 
     @cached_property
     def basins(self) -> list[str]:
-        return passage_basins(self.planned.passage, self.situation.at)
+        return passage_basins(self.planned.passage, self.known.at)
 
     @cached_property
     def storms(self) -> list[KnownStorm]:
         """Those in the passage's basins, or that may reach it."""
         near_ids = {each.storm.storm_id for plan in (self.planned, *self.shifted.values()) for each in plan.approaches}
-        return [storm for storm in self.situation.storms if storm.storm_id in near_ids or storm.basin in self.basins]
+        return [storm for storm in self.known.storms if storm.storm_id in near_ids or storm.basin in self.basins]
+
+    @property
+    def hindsight_notes(self) -> list[str]:
+        """What makes a replay better than the answer could have been at the time."""
+        notes = []
+        if any(storm.is_best_track for storm in self.storms):
+            notes.append(BEST_TRACK_NOTE)
+        if any(storm.modelled and storm.modelled.is_seen for storm in self.storms):
+            notes.append("TCDM learnt from these very days, so its forecast looks better than it is.")
+        return notes
 
 
 def passage_basins(passage: Passage, at: datetime) -> list[str]:
@@ -99,12 +108,12 @@ def require_future(passage: Passage, at: datetime) -> None:
 
 
 def answer_voyage(home: Home, passage: Passage, at: datetime, limit_kt: float | None, is_replay: bool) -> Answer:
-    checked_by = at if is_replay else utc_now()
+    viewpoint = Viewpoint.replay(at) if is_replay else Viewpoint.live(at)
     with connect(home) as connection:
-        situation = Record(home, connection, Period(at, checked_by)).known_at(at, checked_by)
-    shifted = {hours: assess(situation, passage.shifted(hours)) for hours in SHIFTS_H}
+        known = StormHistory(home, connection, Period(at, viewpoint.judged_at)).known(viewpoint)
+    shifted = {hours: assess(known, passage.shifted(hours)) for hours in SHIFTS_H}
     return Answer(
-        situation, assess(situation, passage), shifted, limit_kt or passage.route.limit_kt, is_replay, home.is_simulated
+        known, assess(known, passage), shifted, limit_kt or passage.route.limit_kt, is_replay, home.is_simulated
     )
 
 
@@ -131,12 +140,13 @@ def _assessment_json(answer: Answer, assessment: Assessment) -> dict:
 
 
 def as_json(answer: Answer) -> dict:
-    situation, passage, arrivals = answer.situation, answer.planned.passage, answer.arrivals()
+    known, passage, arrivals = answer.known, answer.planned.passage, answer.arrivals()
     arrivals = arrivals.assign(eta=arrivals["eta"].map(iso)).astype(object).where(arrivals.notna(), None)
     storms = [
         {
             "storm_id": storm.storm_id,
             "name": storm.name,
+            "state": str(storm.state),
             "inputs": {name: asdict(each) for name, each in storm.inputs.items()},
         }
         for storm in answer.storms
@@ -144,7 +154,7 @@ def as_json(answer: Answer) -> dict:
     return _assessment_json(answer, answer.planned) | {
         "route": passage.route.name,
         "distance_nmi": round(passage.legs_km.sum() / KM_PER_NMI),
-        "issued_at": iso(situation.at),
+        "issued_at": iso(known.at),
         "is_replay": answer.is_replay,
         "is_simulated": answer.is_simulated,
         "limit_kt": answer.limit_kt,
@@ -152,9 +162,21 @@ def as_json(answer: Answer) -> dict:
         "waypoints": arrivals.to_dict("records"),
         "storms": storms,
         "basins": {
-            basin: dict(zip(("source", "age_h"), situation.witnesses[basin], strict=True))
+            basin: {"source": voucher.source, "age_h": voucher.age_h}
             for basin in answer.basins
-            if basin in situation.witnesses
+            if (voucher := known.vouchers.get(basin))
         },
-        "notes": [*passage.route.notes, SCOPE],
+        "disturbances": [_disturbance_json(each) for each in answer.planned.disturbances],
+        "notes": [*passage.route.notes, *answer.hindsight_notes, SCOPE],
+    }
+
+
+def _disturbance_json(disturbance: Disturbance) -> dict:
+    fix = disturbance.fix
+    return {
+        "track_id": disturbance.track_id,
+        "kind": disturbance.kind,
+        "latitude": fix and fix.latitude,
+        "longitude": fix and fix.longitude,
+        "fix_at": fix and iso(fix.time),
     }

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
-import pandas as pd
 
 from model.risk.exposure import HORIZON_H, HOURS
 from model.risk.plane import offsets_km
 from model.risk.scenarios import SCENARIOS
 from schemas.geo import bearing_rad, distance_km
+from schemas.period import HOUR
 from schemas.units import KNOTS_PER_MS
-from tasks.risk.record import Situation
+from tasks.risk.known import Disturbance, KnownStorms
 from tasks.risk.storm import KnownStorm
-from tasks.voyage.passage import HOUR, Passage
+from tasks.voyage.passage import Passage
 from warehouse.query import basins_of
 
 # A fast ship and a fast storm close by about 25 km in this time, less than an eyewall's width.
@@ -51,6 +51,8 @@ class Assessment:
     # Scenario by those hours.
     winds_kt: np.ndarray
     approaches: list[Approach]
+    # The invests and formation alerts within reach.
+    disturbances: list[Disturbance]
 
     def chance(self, wind_kt: float) -> float | None:
         return None if self.status == "unknown" else float((self.winds_kt >= wind_kt).any(axis=1).mean())
@@ -66,30 +68,26 @@ class Assessment:
         return min(self.approaches, key=lambda each: each.distance_km, default=None)
 
 
-def assess(situation: Situation, passage: Passage) -> Assessment:
-    start_h = (passage.departs_at - situation.at) / HOUR
+def assess(known: KnownStorms, passage: Passage) -> Assessment:
+    start_h = (passage.departs_at - known.at) / HOUR
     end_h = start_h + passage.arrivals_h[-1]
     if not 0 <= start_h < HORIZON_H:
         reason = "It leaves before the issue time." if start_h < 0 else f"It leaves after the forecast's {HORIZON_H} h."
-        return Assessment(passage, "unknown", [reason], np.empty(0), np.empty((SCENARIOS, 0)), [])
+        return Assessment(passage, "unknown", [reason], np.empty(0), np.empty((SCENARIOS, 0)), [], [])
     last_h = min(end_h, HORIZON_H)
     hours = np.linspace(start_h, last_h, int(np.ceil((last_h - start_h) / STEP_H)) + 1)
     places = passage.places(hours - start_h)
-    winds_kt = winds_along_kt(situation.storms, hours, *places)
-    basins = set(basins_of(*map(pd.Series, places)))
-    status = situation.status(basins, bool(winds_kt.any()))
-    reasons = [
-        f"Other storms in {basin} are not ruled out: {situation.doubts[basin]}."
-        for basin in sorted(basins & set(situation.doubts))
-    ]
-    if status == "unknown":
-        reasons = [f"The storms in {basin} are not known: {situation.doubts[basin]}." for basin in sorted(basins)]
-    elif end_h > HORIZON_H + 1e-6:
+    winds_kt = winds_along_kt(known.storms, hours, *places)
+    basins = set(basins_of(*places))
+    reasons = [reason for reason, arrives_h in known.doubts_at(*places).items() if (arrives_h <= hours).any()]
+    status = known.status(basins, is_in_doubt=bool(reasons), is_reached=bool(winds_kt.any()))
+    if status != "unknown" and end_h > HORIZON_H + 1e-6:
         status = "partial"
         reasons.append(f"The last {end_h - HORIZON_H:,.1f} h of the passage are beyond the forecast's {HORIZON_H} h.")
-    storms = [each for each in situation.storms if each.basin in basins or each.scenarios.may_reach(*places).any()]
+    storms = [each for each in known.storms if each.basin in basins or each.scenarios.may_reach(*places).any()]
     approaches = [_approach(storm, hours, *places) for storm in storms if status != "unknown"]
-    return Assessment(passage, status, reasons, hours, winds_kt, [each for each in approaches if each])
+    disturbances = [each for each, arrives_h in known.disturbances_at(*places).items() if (arrives_h <= hours).any()]
+    return Assessment(passage, status, reasons, hours, winds_kt, [each for each in approaches if each], disturbances)
 
 
 def winds_along_kt(

@@ -7,13 +7,13 @@ import pandas as pd
 
 from model.risk.exposure import HORIZON_H
 from schemas.geo import wrap_longitude
+from schemas.period import HOUR
 from tasks.geography import shorelines
 from tasks.reports.page import TEMPLATES
 from tasks.voyage import words
 from tasks.voyage.answer import RANGE_PERCENTS, SCOPE, Answer
 from tasks.voyage.assess import FLOOR_KT
 from tasks.voyage.chart import CHANCES, Chart
-from tasks.voyage.passage import HOUR
 
 # Drawing units across both pictures. Their text is sized to be read on a phone.
 WIDTH = 480
@@ -99,7 +99,7 @@ class _Map:
         return self.marks(np.column_stack([np.unwrap(longitudes, period=360), latitudes]), times)
 
     def storms(self) -> list[dict]:
-        at, storms = self.answer.situation.at, []
+        at, storms = self.answer.known.at, []
         for name, (past, ahead) in self.chart.tracks.items():
             times = [at, *_twice_daily(at, self.answer.time(len(ahead) - 1))]
             marks = self.marks(ahead[[round((time - at) / HOUR) for time in times]], times)
@@ -153,7 +153,7 @@ def _timeline(answer: Answer) -> dict | None:
         "levels": [
             (round(project(first_h, kt)[0, 1], 1), f"{kt:g}" if kt else f"<{FLOOR_KT}") for kt in sorted(levels)
         ],
-        "ticks": [(round(project((time - answer.situation.at) / HOUR, 0)[0, 0]), f"{time:%d/%H}") for time in ticks],
+        "ticks": [(round(project((time - answer.known.at) / HOUR, 0)[0, 0]), f"{time:%d/%H}") for time in ticks],
     }
 
 

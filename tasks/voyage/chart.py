@@ -7,11 +7,11 @@ import numpy as np
 
 from model.risk.exposure import HORIZON_H, HOURS
 from schemas.geo import wrap_longitude
+from schemas.period import HOUR
 from schemas.tables.live import THRESHOLDS_KT
 from schemas.units import KNOTS_PER_MS
 from tasks.voyage.answer import Answer, iso
 from tasks.voyage.assess import central_hours
-from tasks.voyage.passage import HOUR
 
 CHANCES = (0.05, 0.3, 0.6, 0.9)
 # The contours are a picture, so they make do with fewer scenarios and times than the chances do.
@@ -44,7 +44,7 @@ def chart_of(answer: Answer) -> Chart:
     latitudes, longitudes = passage.places(hours)
     route = np.column_stack([np.unwrap(longitudes, period=360), latitudes])
     # Of a long voyage, the days that the forecast is about.
-    shown = route[hours <= max(HORIZON_H - (passage.departs_at - answer.situation.at) / HOUR, 24) + 24]
+    shown = route[hours <= max(HORIZON_H - (passage.departs_at - answer.known.at) / HOUR, 24) + 24]
     tracks, in_view = {}, [shown]
     for storm in answer.storms:
         past, count = storm.outlook.past, len(central_hours(storm))

@@ -1,19 +1,19 @@
 """Where the ship is at any time: along rhumb lines and great circles, by its schedule or at one speed."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
 
 from schemas import geo
 from schemas.errors import CyclaneError
+from schemas.period import HOUR
 from schemas.units import KM_PER_NMI
 from tasks.voyage.routes import SCHEDULE_COLUMNS, Route
 
 SPEED_LIMITS_KT = (0.1, 80.0)
 MAX_DAYS = 1000
-HOUR = timedelta(hours=1)
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,10 @@ from datetime import datetime, timedelta
 
 import pandas as pd
 
+from schemas.geo import BASIN_NAMES, position_text
 from schemas.units import KM_PER_NMI
 from tasks.reports.bulletin import chance_text
+from tasks.risk.state import State
 from tasks.status import Section
 from tasks.voyage.answer import Answer
 from tasks.voyage.assess import FLOOR_KT, Assessment
@@ -24,7 +26,7 @@ def title(answer: Answer) -> str:
 
 
 def timing(answer: Answer) -> str:
-    passage, at = answer.planned.passage, answer.situation.at
+    passage, at = answer.planned.passage, answer.known.at
     issued = f"Replayed as known at {at:%Y-%m-%d %H:%M} UTC" if answer.is_replay else f"Issued {at:%Y-%m-%d %H:%M} UTC"
     return (
         f"{issued}. Leaves {when(passage.departs_at)} UTC and arrives {when(passage.arrives_at)} UTC, "
@@ -51,7 +53,13 @@ def findings(answer: Answer) -> list[str]:
         )
     elif planned.status == "assessed":
         lines.append("No storm that is active now is expected near this passage.")
-    return [*lines, *planned.passage.route.notes]
+    closed = [storm for storm in answer.storms if storm.state is State.CLOSED]
+    lines += [
+        f"{each.name} is under no warning, but can still bring a gale. It was last at {each.last_seen}."
+        for each in closed
+    ]
+    lines += [disturbance.sentence for disturbance in planned.disturbances]
+    return [*lines, *planned.passage.route.notes, *answer.hindsight_notes]
 
 
 def wind_label(answer: Answer, name: str) -> str:
@@ -76,7 +84,7 @@ def departures_table(answer: Answer) -> Section:
     """Departures that have already passed are left out."""
     rows = []
     for hours, each in sorted((answer.shifted | {0: answer.planned}).items()):
-        if each.passage.departs_at >= answer.situation.at:
+        if each.passage.departs_at >= answer.known.at:
             label = f"{abs(hours)} h {'later' if hours > 0 else 'earlier'}" if hours else "as planned"
             closest = each.closest and f"{each.closest.distance_km:,.0f} km {each.closest.side}"
             onset = answer.onset(each, 34)
@@ -89,8 +97,7 @@ def arrivals_table(answer: Answer) -> Section:
     arrivals = answer.arrivals()
     step, rows = -(-len(arrivals) // MAX_ARRIVALS), []
     for point in arrivals[(arrivals.index % step == 0) | (arrivals.index == len(arrivals) - 1)].itertuples():
-        angles = (point.latitude, "NS"), (point.longitude, "EW")
-        place = " ".join(f"{abs(angle):.1f}{letters[angle < 0]}" for angle, letters in angles)
+        place = position_text(point.latitude, point.longitude)
         low, median, high = (
             f"{kt:.0f}" if kt >= FLOOR_KT else f"<{FLOOR_KT}" for kt in (point.low_kt, point.median_kt, point.high_kt)
         )
@@ -105,8 +112,11 @@ def arrivals_table(answer: Answer) -> Section:
 
 
 def inputs_table(answer: Answer) -> Section:
-    witnesses = {basin: answer.situation.witnesses.get(basin) for basin in answer.basins}
-    rows: list[tuple] = [(f"Storms in {basin}", *(each or ("not known", None))) for basin, each in witnesses.items()]
+    rows: list[tuple] = []
+    for basin in answer.basins:
+        voucher = answer.known.vouchers.get(basin)
+        evidence = (voucher.source, voucher.age_h) if voucher else ("not known", None)
+        rows.append((f"Storms in the {BASIN_NAMES[basin]}", *evidence))
     rows += [
         (f"{storm.name}: {name}", each.source, each.age_h)
         for storm in answer.storms

@@ -17,7 +17,7 @@ from schemas.period import Period
 from schemas.tables.live import QUADRANTS, THRESHOLDS_KT
 from schemas.units import KM_PER_NMI, KNOTS_PER_MS
 from tasks.geography import is_land
-from tasks.risk.record import Record
+from tasks.risk.history import StormHistory, Viewpoint
 from tasks.risk.table import storm_peaks_kt
 from warehouse.home import open_home
 from warehouse.query import connect
@@ -80,9 +80,9 @@ def deck_cases(home, connection, track_id):
     axes = (np.arange(best[name].min() // 1 - 12, best[name].max() + 12) for name in ("latitude", "longitude"))
     latitudes, longitudes = (each.ravel() for each in np.meshgrid(*axes))
     places = latitudes[~is_land(latitudes, longitudes)], longitudes[~is_land(latitudes, longitudes)]
-    record, tables = Record(home, connection, Period(times.min(), times.max())), []
+    history, tables = StormHistory(home, connection, Period(times.min(), times.max())), []
     for at in times:
-        storms = record.known_at(at, fitted_before=datetime(at.year, 1, 1)).storms
+        storms = history.known(Viewpoint.cycle(at), fitted_before=datetime(at.year, 1, 1)).storms
         if own := [storm for storm in storms if storm.storm_id == storm_id]:
             truths = {kt: within_radii(best, at, *places, kt) for kt in THRESHOLDS_KT}
             tables.append(cases_of(own, *places, truths))
@@ -101,14 +101,14 @@ def buoy_cases(home, connection, year):
         "SELECT DISTINCT time FROM texts WHERE year(time) = ? AND hour(time) % 12 = 0 AND distance_km < ? ORDER BY 1",
         [year, NEAR_BUOYS_KM],
     ).df()["time"]
-    record, tables = Record(home, connection, period), []
+    history, tables = StormHistory(home, connection, period), []
     for at in times:
         ahead = winds.reindex(at + pd.to_timedelta(HOURS[1:], "h")).to_numpy()
         is_watched = (~np.isnan(ahead)).cumsum(axis=0)[LEADS_H - 1] >= 0.75 * LEADS_H[:, None]
         truths = {
             kt: np.where(is_watched, np.logical_or.accumulate(ahead >= kt)[LEADS_H - 1], np.nan) for kt in THRESHOLDS_KT
         }
-        if is_watched.any() and (storms := record.known_at(at, fitted_before=period.start).storms):
+        if is_watched.any() and (storms := history.known(Viewpoint.cycle(at), fitted_before=period.start).storms):
             tables.append(cases_of(storms, buoys["latitude"].to_numpy(), buoys["longitude"].to_numpy(), truths))
     return pd.concat(tables) if tables else pd.DataFrame()
 

@@ -11,8 +11,8 @@ from schemas.tables import SURFACE, WIND_FORECASTS
 from tasks.madiff.samples import find_cases
 from tasks.madiff.storm_numbers import storm_ahead
 from tasks.modelling.registry import promote
-from tasks.risk.table import fill_risk
-from tasks.simulation.live import deck_text
+from tasks.risk.table import fill_hindcast_risk
+from tasks.simulation.feeds import deck_text
 from tasks.simulation.services import Reply
 from tasks.simulation.weather import Season
 from tests.helpers import add_waypoints, frame, load_text, query, store_season, train_briefly, versions
@@ -107,7 +107,7 @@ def test_a_monsoon_gale_that_madiff_expects_is_in_the_risk_far_from_any_storm(ho
         WIND_FORECASTS,
         pd.DataFrame(rows).assign(valid_at=pd.date_range(at, periods=25, freq="h")[1:], members_kt=list(members_kt)),
     )
-    fill_risk(home, [at], model_ids=["m"])
+    fill_hindcast_risk(home, [at], model_ids=["m"])
     found = query(home, "SELECT p34, p50, status FROM wind_risk WHERE lead_h IN (5, 6, 10, 120) ORDER BY lead_h")
     assert found == [(0, 0, "partial"), (1 / 7, 1 / 7, "partial"), *[(2 / 7, 1 / 7, "partial")] * 2]
 

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from flows.cli.app import app
 from schemas.errors import CyclaneError
 from tasks.geography import is_land
-from tasks.simulation.live import deck_text
+from tasks.simulation.feeds import deck_text
 from tasks.simulation.services import Reply
 from tasks.simulation.weather import Season
 from tasks.voyage.briefing import _Map
@@ -94,12 +94,12 @@ def test_a_feed_that_fails_or_has_frozen_gives_unknown(stand_in, home, clock, fa
         stand_in.fault = lambda method, path: Reply(503) if fault == "down" else Reply(200, b"<html>Sign in</html>")
     elif fault == "aged":
         # Both were good when they were read, with a fix then 10 h old.
-        stand_in.live.frozen_at = datetime(2021, 7, 23)
+        stand_in.live.feeds.frozen_at = datetime(2021, 7, 23)
         assert voyage(home, across(stand_in.season), *options)["status"] == "assessed"
         clock(NOW + timedelta(hours=3))
         options.append("--offline")
     else:
-        stand_in.live.frozen_at = datetime(2021, 7, 22, 6)
+        stand_in.live.feeds.frozen_at = datetime(2021, 7, 22, 6)
         empty = Reply(200, b'list(({"typhoonList": []}))')
         stand_in.fault = lambda method, path: empty if "blind" in fault and "nmc" in path else None
     answer = voyage(home, across(stand_in.season), *options)

@@ -15,15 +15,16 @@ from unittest.mock import patch
 
 from schemas.period import Period
 from schemas.tables import TABLES
-from tasks.feeds import FEEDS, check_feed
+from tasks.download.feeds import read_feeds
 from tasks.modelling.forecast import forecast_model
 from tasks.modelling.registry import promote
 from tasks.periods import keep_complete
 from tasks.plan import make_plan
-from tasks.risk.table import fill_risk
+from tasks.risk.table import fill_hindcast_risk
 from tasks.simulation.services import StandIn, serve
 from tasks.simulation.weather import Season
 from tasks.sources.base import Wanted
+from tasks.sources.feeds.client import UNATTENDED
 from tasks.sources.registry import SOURCES
 
 # It points every service at a closed port, and chooses the small encoders.
@@ -66,12 +67,12 @@ def populate(home):
             with patch("tests.tasks.test_download.plan", first_file_only):
                 assert not fill(home, name, Period.of_days(day, day)).problems
     with patch("schemas.units.datetime", type("Clock", (datetime,), {"now": staticmethod(fixed_now)})):
-        check_feed(home, FEEDS[0])
+        read_feeds(home, UNATTENDED)
     assert load_text(home, "station", "time,wind_ms\n2021-07-20,5\n2021-07-21,999", waypoint="A").set_aside
     for model, settings in TINY.items():
         promote(home, model_id := train_briefly(home, model, settings).model_id)
         forecast_model(home, model_id, ISSUED)
-    fill_risk(home, [ISSUED.start])
+    fill_hindcast_risk(home, [ISSUED.start])
 
 
 def fixed_now(zone):

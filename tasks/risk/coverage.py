@@ -1,0 +1,148 @@
+"""Which seas are known to hold no other storm, and on whose word."""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from schemas.geo import BASINS
+from schemas.period import CHECK_LASTS, CLOCK_TOLERANCE, CYCLE, HOUR, WARNING_DELAY, Period
+from tasks.sources.feeds.base import STORM_MEMORY
+from tasks.sources.feeds.registry import FEEDS
+from warehouse.query import Connection, rows_of
+
+# What a feed last listed stands for this long if it then falls silent.
+LISTING_LASTS = timedelta(days=2)
+# Format 1 did not record is_complete, and only CMA's feed was a list then.
+CHECKS = """
+    SELECT * REPLACE (coalesce(is_complete, feed = 'cma-live' AND problem IS NULL) AS is_complete) FROM feed_checks
+    WHERE checked_at BETWEEN ? AND ? ORDER BY checked_at
+"""
+LISTINGS = "FROM listings WHERE checked_at BETWEEN ? AND ? AND state != 'invest' ORDER BY checked_at"
+
+
+@dataclass(frozen=True)
+class Voucher:
+    """The evidence that every storm in a basin is known."""
+
+    source: str
+    age_h: float
+    # "archive", "list", or "decks" for a folder with a fresh deck.
+    kind: str
+
+
+@dataclass(frozen=True)
+class Coverage:
+    vouchers: dict[str, Voucher]
+    # For each other basin, why nothing vouches for it.
+    gaps: dict[str, str]
+    # The listings of each feed's last look that found anything out.
+    listings: list[dict]
+    # Of those, the open storms of looks that vouch.
+    listed_ids: set[str]
+    # The storms that an agency's list last showed as closed, with their last fixes' times.
+    closed_at: dict[str, datetime]
+    # The decks that have been read, and were long finished.
+    finished_ids: set[str]
+
+
+class Evidence:
+    """The archives' periods, and the looks at the feeds, over a period."""
+
+    def __init__(self, connection: Connection, period: Period) -> None:
+        self.archives = rows_of(connection, "FROM tracked_periods ORDER BY source")
+        self.checks = rows_of(connection, CHECKS, [period.start - LISTING_LASTS, period.end])
+        self.listings = rows_of(connection, LISTINGS, [period.start - STORM_MEMORY, period.end])
+
+    def coverage(self, at: datetime, judged_at: datetime) -> Coverage:
+        """For the storms of `at`, from the looks that had been made by `judged_at`."""
+        checks = _between(self.checks, judged_at - LISTING_LASTS, judged_at)
+        listings = _between(self.listings, judged_at - STORM_MEMORY, judged_at)
+        recent = [check for check in checks if check["checked_at"] > judged_at - CHECK_LASTS]
+        clock_problem = _clock_problem(recent)
+        vouchers, gaps, vouching_looks = {}, {}, set()
+        for basin in BASINS:
+            own = [check for check in recent if check["basin"] == basin]
+            good = [check for feed in FEEDS if (check := _standing_check(own, feed))]
+            vouching_looks |= {(check["feed"], check["checked_at"]) for check in good}
+            voucher = self._archive(basin, at) or (_feed_voucher(good[0], judged_at) if good else None)
+            if voucher and not clock_problem:
+                vouchers[basin] = voucher
+            else:
+                gaps[basin] = clock_problem or _why_not_covered(basin, own)
+        latest = _latest_listings(checks, listings, judged_at)
+        return Coverage(
+            vouchers,
+            gaps,
+            latest,
+            listed_ids={
+                row["track_id"]
+                for row in latest
+                if row["state"] == "open" and (row["feed"], row["checked_at"]) in vouching_looks
+            },
+            closed_at=_closed_at(listings),
+            finished_ids={row["track_id"] for row in listings if _is_finished_deck(row)},
+        )
+
+    def _archive(self, basin: str, at: datetime) -> Voucher | None:
+        for row in self.archives:
+            if row["basin"] == basin and row["start_at"] <= at < row["end_at"]:
+                return Voucher(f"{row['source']} archive", 0.0, "archive")
+        return None
+
+
+def _between(rows: list[dict], first: datetime, last: datetime) -> list[dict]:
+    start = bisect_left(rows, first, key=lambda row: row["checked_at"])
+    return rows[start : bisect_right(rows, last, key=lambda row: row["checked_at"])]
+
+
+def _standing_check(checks: list[dict], feed: str) -> dict | None:
+    """The feed's last good look, unless a later look failed after new warnings had come out."""
+    own = [check for check in checks if check["feed"] == feed]
+    good = [check for check in own if check["is_complete"]]
+    if good and _warning_round(good[-1]["checked_at"]) == _warning_round(own[-1]["checked_at"]):
+        return good[-1]
+    return None
+
+
+def _warning_round(time: datetime) -> int:
+    """A number that goes up at 03, 09, 15 and 21 UTC."""
+    return (time - WARNING_DELAY - datetime.min) // CYCLE
+
+
+def _feed_voucher(check: dict, judged_at: datetime) -> Voucher:
+    age_h = round((judged_at - check["checked_at"]) / HOUR, 1)
+    return Voucher(f"{check['feed']} feed", age_h, "list" if FEEDS[check["feed"]].is_list else "decks")
+
+
+def _clock_problem(checks: list[dict]) -> str | None:
+    """If every server that gave a time disagrees with this machine, then the issue time itself is wrong."""
+    latest = {check["feed"]: check for check in checks if check["clock_error_h"] is not None}
+    if latest and all(abs(check["clock_error_h"]) * HOUR > CLOCK_TOLERANCE for check in latest.values()):
+        return next(iter(latest.values()))["problem"].rstrip(".")
+    return None
+
+
+def _why_not_covered(basin: str, checks: list[dict]) -> str:
+    if not any(basin in feed.basins for feed in FEEDS.values()):
+        return "no archive covers that time, and no live feed covers this sea"
+    if not checks:
+        return "no archive covers that time, and no feed was read in the 6 h before it"
+    problems = {check["feed"]: check["problem"] or "Nothing in it is fresh." for check in checks}
+    return " ".join(f"{FEEDS[feed].title}: {problem}" for feed, problem in problems.items()).rstrip(".")
+
+
+def _latest_listings(checks: list[dict], listings: list[dict], judged_at: datetime) -> list[dict]:
+    """A look that fails does not unsay what the one before it listed."""
+    recent = [row for row in listings if row["checked_at"] >= judged_at - LISTING_LASTS]
+    complete_at = {check["feed"]: check["checked_at"] for check in checks if check["is_complete"]}
+    latest = {(row["feed"], row["track_id"]): row for row in recent}
+    return [row for row in latest.values() if row["checked_at"] >= complete_at.get(row["feed"], datetime.min)]
+
+
+def _closed_at(listings: list[dict]) -> dict[str, datetime]:
+    latest = {row["track_id"]: row for row in listings if row["state"] in ("open", "closed")}
+    return {track_id: row["fix_at"] for track_id, row in latest.items() if row["state"] == "closed"}
+
+
+def _is_finished_deck(row: dict) -> bool:
+    return row["state"] == "deck" and row["fix_at"] is not None and row["checked_at"] - row["fix_at"] > STORM_MEMORY

@@ -1,0 +1,83 @@
+"""What is known of the storms at one time, and what that leaves in doubt at a place."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from model.risk.exposure import HOURS
+from schemas.geo import position_text
+from schemas.period import HOUR
+from schemas.units import KNOTS_PER_MS
+from tasks.risk.coverage import Voucher
+from tasks.risk.doubt import Doubt, StrayStorm, UnseenSea
+from tasks.risk.reports import Fix
+from tasks.risk.state import State
+from tasks.risk.storm import KnownStorm
+from warehouse.query import basins_of
+
+
+@dataclass(frozen=True)
+class Disturbance:
+    """An invest, or a formation alert: a system that may become a storm, and is in no chance until it blows a gale."""
+
+    track_id: str
+    is_alert: bool
+    basins: tuple[str, ...]
+    # None for an alert that could not be read.
+    fix: Fix | None
+
+    @property
+    def kind(self) -> str:
+        return "formation alert" if self.is_alert else "invest"
+
+    @property
+    def sentence(self) -> str:
+        subject = f"{self.kind.capitalize()} {self.track_id[:4]}"
+        if not self.fix:
+            return f"{subject} is in force, but could not be read. A storm that forms there is not in these chances."
+        wind = f" with {self.fix.wind_ms * KNOTS_PER_MS:.0f} kt" if self.fix.wind_ms else ""
+        return (
+            f"{subject} was at {position_text(self.fix.latitude, self.fix.longitude)}{wind} on "
+            f"{self.fix.time:%d %b %H:%M} UTC. A storm that forms from it is not in these chances."
+        )
+
+    def arrives_h(self, at: datetime, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
+        """For each place, the first lead at which it is within reach, or infinity."""
+        if not self.fix:
+            return np.where(np.isin(basins_of(latitudes, longitudes), self.basins), 0.0, np.inf)
+        latitude = np.full(len(HOURS), self.fix.latitude)
+        longitude = np.full(len(HOURS), self.fix.longitude)
+        circle = StrayStorm(self.sentence, latitude, longitude, (at - self.fix.time) / HOUR)
+        return circle.arrives_h(latitudes, longitudes)
+
+
+@dataclass(frozen=True)
+class KnownStorms:
+    at: datetime
+    # Those that have not ended.
+    storms: list[KnownStorm]
+    disturbances: list[Disturbance]
+    # By basin: what shows that it has no other storm, or else why nothing does.
+    vouchers: dict[str, Voucher]
+    gaps: dict[str, str]
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        overdue = [storm.doubt for storm in self.storms if storm.state is State.OVERDUE]
+        return [*overdue, *(UnseenSea(basin, cause) for basin, cause in self.gaps.items())]
+
+    def doubts_at(self, latitudes: np.ndarray, longitudes: np.ndarray) -> dict[str, np.ndarray]:
+        """By each doubt's reason, the first lead at which it reaches each place."""
+        return {doubt.reason: doubt.arrives_h(latitudes, longitudes) for doubt in self.doubts}
+
+    def disturbances_at(self, latitudes: np.ndarray, longitudes: np.ndarray) -> dict[Disturbance, np.ndarray]:
+        return {each: each.arrives_h(self.at, latitudes, longitudes) for each in self.disturbances}
+
+    def status(self, basins: set[str], is_in_doubt: bool, is_reached: bool) -> str:
+        """For places in those basins. `is_reached` says that some wind is foreseen there, in doubt or not."""
+        if not is_in_doubt:
+            return "assessed"
+        has_storm = any(storm.basin in basins for storm in self.storms)
+        is_anything_known = is_reached or has_storm or basins & set(self.vouchers)
+        return "partial" if is_anything_known else "unknown"

@@ -1,0 +1,159 @@
+"""Merges every agency's reports storm by storm, and picks the fixes and the forecast that stand for each."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from model.risk.land import faded_ms
+from model.wind_profile import wind_from_pressure_ms
+from schemas.geo import distance_km
+from schemas.period import CYCLE, HOUR
+from schemas.units import KNOTS_PER_MS
+from tasks.link import SAME_STORM_KM
+from tasks.risk.reports import Fix, Report
+
+# Positions are given to a tenth of a degree, so fixes closer in time than this say little of the motion between them.
+MIN_STEP = timedelta(hours=2)
+PAST_TRACK = timedelta(days=3)
+# A forecast, or a set of radii, is out of date once the storm has a fix this much later.
+OUTDATED_AFTER = timedelta(hours=24)
+# A storm with neither a wind nor a pressure is taken to blow a gale.
+ASSUMED_WIND_MS = 35 / KNOTS_PER_MS
+
+# A catalogue, and an id in it.
+TrackKey = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class MergedStorm:
+    """All the reports of one storm."""
+
+    reports: list[Report]
+
+    @cached_property
+    def newest(self) -> Report:
+        return max(self.reports, key=_fix_rank)
+
+    @property
+    def track_ids(self) -> set[str]:
+        return {report.track_id for report in self.reports}
+
+    @property
+    def name(self) -> str:
+        names = [report.name for report in (*self.reports, self.newest) if report.name]
+        if names:
+            return names[-1]
+        return f"Invest {self.newest.track_id[:4]}" if self.newest.disturbance else f"Unnamed ({self.newest.storm_id})"
+
+    @cached_property
+    def past_track(self) -> list[Fix]:
+        """Up to the newest fix, each with a wind. It keeps to one agency where it can, as a change would jolt it."""
+        ranked = sorted(self.reports, key=_fix_rank, reverse=True)
+        own = [each for each in ranked if (each.agency, each.track_id) == (self.newest.agency, self.newest.track_id)]
+        fixes = [self.newest.fixes[0]]
+        for report in [*own, *ranked]:
+            if fixes[0].time - PAST_TRACK <= report.issued_at <= fixes[-1].time - MIN_STEP:
+                fixes.append(report.fixes[0])
+        return [self._with_wind(fix) for fix in reversed(fixes)]
+
+    @property
+    def fix(self) -> Fix:
+        return self.past_track[-1]
+
+    @cached_property
+    def warnings(self) -> list[Report]:
+        """Each agency's latest, unless another agency has since taken the storm over."""
+        ranked = sorted((report for report in self.reports if report.is_warning), key=_revision_rank)
+        latest = {report.agency: report for report in ranked}
+        return [report for report in latest.values() if report.issued_at >= ranked[-1].issued_at - 2 * CYCLE]
+
+    @cached_property
+    def forecast(self) -> Report | None:
+        """Of the latest cycle's official forecasts, the one that reaches furthest."""
+        usable = [
+            warning
+            for warning in self.warnings
+            if warning.issued_at >= self.fix.time - OUTDATED_AFTER
+            and warning.fixes[-1].time >= self.fix.time + MIN_STEP
+        ]
+        latest = [each for each in usable if all(other.issued_at - each.issued_at < CYCLE for other in usable)]
+        return max(latest, key=lambda each: (each.fixes[-1].time, each.share, each.agency), default=None)
+
+    @cached_property
+    def forecast_track(self) -> list[Fix]:
+        """The newest fix, then what the official forecast says of the time after it. Each has a wind."""
+        track = [self.fix]
+        for lead in self.forecast.fixes if self.forecast else ():
+            if lead.time >= self.fix.time + MIN_STEP:
+                track.append(replace(lead, wind_ms=lead.wind_ms or track[-1].wind_ms))
+        return track
+
+    @cached_property
+    def size_report(self) -> Report | None:
+        """The latest analysis that has wind radii."""
+        recent = [report for report in self.reports if report.issued_at >= self.fix.time - OUTDATED_AFTER]
+        return max(
+            (each for each in recent if each.fixes[0].radii and each.fixes[0].wind_ms), key=_fix_rank, default=None
+        )
+
+    def _with_wind(self, fix: Fix) -> Fix:
+        """A missing wind is no calm. It is the stronger of the last known one, faded, and the pressure's own."""
+        if fix.wind_ms is not None:
+            return fix
+        estimates_ms = [wind_from_pressure_ms(fix.pressure_hpa)] if fix.pressure_hpa else []
+        earlier = [each for each in self.reports if each.issued_at <= fix.time and each.fixes[0].wind_ms]
+        if earlier:
+            last = max(earlier, key=_fix_rank).fixes[0]
+            estimates_ms.append(float(faded_ms(last.wind_ms or 0, (fix.time - last.time) / HOUR)))
+        return replace(fix, wind_ms=max(estimates_ms, default=ASSUMED_WIND_MS))
+
+
+def _fix_rank(report: Report) -> tuple:
+    """The newest first. Of equals: a wind that needs no conversion, a warning's own start, and the later revision."""
+    has_wind = report.fixes[0].wind_ms is not None
+    return report.issued_at, has_wind, report.share, report.is_warning, *_revision_rank(report), report.agency
+
+
+def _revision_rank(report: Report) -> tuple:
+    """A warning's text comes before a deck's copy of it, which does not say whether another will follow."""
+    return report.issued_at, report.published_at, report.is_final is not None, report.received_at
+
+
+def merge_storms(reports: list[Report]) -> list[MergedStorm]:
+    """Two tracks are one storm if they have one id, or were in one place when both last had a fix.
+
+    The stored storm_id is not enough: two feeds' tracks that shared no time when they first loaded were never linked.
+    """
+    tracks: dict[TrackKey, list[Report]] = defaultdict(list)
+    for report in reports:
+        tracks[report.catalogue, report.track_id].append(report)
+    storms = {key: frozenset([key]) for key in tracks}
+    pairs = [(_apart_km(tracks[first], tracks[second]), first, second) for first, second in combinations(tracks, 2)]
+    for apart_km, first, second in sorted(pairs):
+        joined = storms[first] | storms[second]
+        # An agency that numbers two storms means two, even as one swallows the other.
+        catalogues = {catalogue for catalogue, _ in joined}
+        if apart_km <= SAME_STORM_KM and len(catalogues) == len(joined):
+            storms |= dict.fromkeys(joined, joined)
+    merged = [[report for key in sorted(keys) for report in tracks[key]] for keys in dict.fromkeys(storms.values())]
+    return [MergedStorm(_as_storm_if_formed(each)) for each in merged]
+
+
+def _as_storm_if_formed(reports: list[Report]) -> list[Report]:
+    return [report for report in reports if not report.disturbance] or reports
+
+
+def _apart_km(first: list[Report], second: list[Report]) -> float:
+    """How far apart two tracks were at the earlier one's end. Infinite if the other has no fix near that time."""
+    ended, going = sorted((first, second), key=lambda track: track[-1].issued_at)
+    fix = ended[-1].fixes[0]
+    hours = np.array([(report.issued_at - fix.time) / HOUR for report in going])
+    if np.abs(hours).min() > CYCLE / HOUR:
+        return np.inf
+    latitude = np.interp(0, hours, [report.fixes[0].latitude for report in going])
+    longitude = np.interp(0, hours, np.unwrap([report.fixes[0].longitude for report in going], period=360))
+    return float(distance_km(fix.latitude, fix.longitude, latitude, longitude))

@@ -1,0 +1,76 @@
+"""Whether a storm is active, overdue or ended."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from model.risk.land import faded_ms
+from schemas.period import CYCLE, HOUR, NEXT_WARNING_AFTER_CYCLE, WARNING_GRACE
+from schemas.units import KNOTS_PER_MS
+from tasks.risk.coverage import Coverage, Voucher
+from tasks.risk.merge import OUTDATED_AFTER, MergedStorm
+from tasks.risk.reports import Report
+
+# The strongest depression. The next step, 35 kt, is a gale.
+SPENT_MS = 30.5 / KNOTS_PER_MS
+
+
+class State(StrEnum):
+    # Its warning, or its archive's fix, is current.
+    ACTIVE = "active"
+    # A warning is owed and has not come. It is carried with growing errors, and puts the sea round it in doubt.
+    OVERDUE = "overdue"
+    # Its agency has finished with it, but it can still bring a gale. It is carried, and fades.
+    CLOSED = "closed"
+    ENDED = "ended"
+
+
+def state_of(storm: MergedStorm, basin: str, coverage: Coverage, judged_at: datetime) -> State:
+    voucher = coverage.vouchers.get(basin)
+    has_fresh_fix = judged_at <= storm.fix.time + NEXT_WARNING_AFTER_CYCLE + WARNING_GRACE
+    can_blow = has_fresh_fix or _can_bring_gale(storm, judged_at)
+    if voucher and voucher.kind == "archive":
+        return State.ACTIVE if has_fresh_fix else State.CLOSED if can_blow else State.ENDED
+    open_warnings = [warning for warning in storm.warnings if not _is_last(warning, coverage)]
+    if any(_is_current(warning, coverage, judged_at) for warning in open_warnings):
+        return State.ACTIVE
+    if storm.track_ids & coverage.listed_ids:
+        return State.OVERDUE
+    is_closed = bool(storm.warnings) and not open_warnings
+    is_dropped = voucher is not None
+    if (is_closed or is_dropped) and not can_blow:
+        return State.ENDED
+    if is_closed:
+        return State.OVERDUE if has_fresh_fix and _may_have_revived(storm, voucher) else State.CLOSED
+    is_promised = any(each.next_due_at and each.issued_at >= storm.fix.time - OUTDATED_AFTER for each in open_warnings)
+    is_unwarned = storm.fix.is_tropical and (has_fresh_fix or not is_dropped)
+    return State.OVERDUE if is_promised or is_unwarned else State.CLOSED
+
+
+def _is_last(warning: Report, coverage: Coverage) -> bool:
+    """CMA's forecasts do not say that they are final, but its list says when a storm has stopped."""
+    if warning.is_final is not None:
+        return warning.is_final
+    return coverage.closed_at.get(warning.track_id, datetime.min) >= warning.issued_at
+
+
+def _is_current(warning: Report, coverage: Coverage, judged_at: datetime) -> bool:
+    """No grace is given if a list has shown that there is a warning which could not be read."""
+    due_at = warning.next_due_at or warning.issued_at + NEXT_WARNING_AFTER_CYCLE
+    is_unread = any(row["track_id"] == warning.track_id and row["problem"] for row in coverage.listings)
+    return judged_at < due_at if is_unread else judged_at <= due_at + WARNING_GRACE
+
+
+def _can_bring_gale(storm: MergedStorm, judged_at: datetime) -> bool:
+    """By its last forecast, or its last fix, fading slowly. Land is left out, since it may be back at sea."""
+    track = storm.forecast_track
+    passed = [fix for fix in track if fix.time <= judged_at] or track[:1]
+    ahead = track[len(passed) :]
+    if ahead:
+        return any((fix.wind_ms or 0) > SPENT_MS for fix in (passed[-1], *ahead))
+    return bool(faded_ms(passed[-1].wind_ms or 0, (judged_at - passed[-1].time) / HOUR) > SPENT_MS)
+
+
+def _may_have_revived(storm: MergedStorm, voucher: Voucher | None) -> bool:
+    """Fixes go on after a final warning. Only the agency's list can show that it has not begun to warn again."""
+    has_later_fix = all(storm.fix.time >= warning.issued_at + CYCLE for warning in storm.warnings)
+    return has_later_fix and storm.fix.is_tropical and not (voucher and voucher.kind == "list")

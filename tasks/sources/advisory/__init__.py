@@ -1,0 +1,49 @@
+"""The agencies' own words: NHC's advisories and list of storms, and JTWC's warnings and formation alerts."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from schemas.errors import RefusedError
+from schemas.tables import ADVISORIES
+from tasks.formats.text import read_text
+from tasks.sources.advisories import advisory_batch
+from tasks.sources.advisory import jtwc, nhc
+from tasks.sources.advisory.bulletin import Bulletin, bulletin_rows, plain_words
+from tasks.sources.base import Batch, Context, Source
+
+# A warning is under 10 kB, and a web page round one is under 100 kB.
+MAX_FILE_BYTES = 2**20
+
+
+def read(path: Path, context: Context) -> Batch:
+    text = read_text(path, context.options.encoding, MAX_FILE_BYTES)
+    if "activeStorms" in text:
+        storms = nhc.read_current_storms(text)
+        if not storms:
+            raise RefusedError("It lists no storm, so there is nothing to load.")
+        rows = [row for storm in storms for row in bulletin_rows(storm.bulletin, is_forecast=False)]
+    else:
+        bulletin = read_bulletin(text)
+        rows = bulletin_rows(bulletin, is_forecast=not bulletin.alert)
+    return advisory_batch("advisory", pd.DataFrame(rows))
+
+
+def read_bulletin(text: str) -> Bulletin:
+    """Any one warning or alert, told apart by its own words."""
+    words = plain_words(text)
+    try:
+        if nhc.HEADER.search(words):
+            return nhc.read_advisory(words)
+        if jtwc.TCW_HEADER.search(words) or jtwc.PROSE_HEADER.search(words):
+            return jtwc.read_warning(words)
+        if "FORMATION ALERT" in words:
+            return jtwc.read_alert(words)
+    except ValueError as error:
+        raise RefusedError(f"One of its times is impossible ({error}); fetch the text again.") from None
+    raise RefusedError(
+        "It is not an NHC forecast/advisory, NHC's CurrentStorms.json, or a JTWC warning or alert; give one of those."
+    )
+
+
+SOURCE = Source("advisory", ADVISORIES, read, options=("encoding",), takes_bundles=True)

@@ -1,0 +1,135 @@
+"""One warning as its text gives it, and its rows in the advisories table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from schemas.geo import wrap_longitude
+from schemas.tables.live import QUADRANTS, RADII, SEAS_RADII
+from schemas.units import KM_PER_NMI, KNOTS_PER_MS
+
+M_PER_FOOT = 0.3048
+# North-east, south-east, south-west and north-west.
+Quadrants = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Point:
+    """The storm at one time, analysed or forecast."""
+
+    valid_at: datetime
+    latitude: float
+    longitude: float
+    wind_kt: int | None
+    is_tropical: bool = True
+    pressure_hpa: int | None = None
+    # By wind threshold in knots.
+    radii_nmi: Mapping[int, Quadrants] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Seas:
+    """The waves round the storm when the warning was sent."""
+
+    highest_m: float | None = None
+    # A wave height, and how far it reaches.
+    height_m: float | None = None
+    radii_nmi: Quadrants = ()
+
+
+@dataclass(frozen=True)
+class Bulletin:
+    agency: str
+    # The ATCF id, such as WP262018.
+    track_id: str
+    name: str | None
+    # The analysis at the cycle, then the forecast.
+    points: list[Point]
+    published_at: datetime | None
+    number: int = 0
+    next_due_at: datetime | None = None
+    is_final: bool | None = None
+    seas: Seas = Seas()
+    past_track: list[Point] = field(default_factory=list)
+    # "formation" or "cancelled", for a disturbance that is not a storm.
+    alert: str | None = None
+
+    @property
+    def issued_at(self) -> datetime:
+        return self.points[0].valid_at
+
+
+def plain_words(text: str) -> str:
+    """The text in capitals on one line, since the agencies wrap their sentences anywhere."""
+    return " ".join(text.upper().split())
+
+
+def signed_degrees(number: str, hemisphere: str, per_degree: int = 1) -> float:
+    degrees = float(number) / per_degree
+    return -degrees if hemisphere in "SW" else degrees
+
+
+def time_near(day_hour_minute: str, reference: datetime) -> datetime:
+    """The time that DDHHMM stands for: the one nearest the reference, which may be in another month or year."""
+    day, hour, minute = (int(day_hour_minute[place : place + 2]) for place in (0, 2, 4))
+    for days_away in sorted(range(-14, 15), key=abs):
+        candidate = reference + timedelta(days=days_away)
+        if candidate.day == day:
+            return candidate.replace(hour=hour, minute=minute, second=0)
+    raise ValueError(f"day {day} is not near {reference:%d %B %Y}")
+
+
+def bulletin_rows(bulletin: Bulletin, is_forecast: bool) -> list[dict]:
+    """A row for each point, and an analysis row for each fix of the past track."""
+    identity = {
+        "agency": bulletin.agency,
+        "track_agency": bulletin.agency,
+        "track_id": bulletin.track_id,
+        "agency_number": bulletin.track_id,
+        "name": bulletin.name,
+        "season": int(bulletin.track_id[-4:]),
+        "wind_averaging_min": 1,
+        "gale_kt": 34,
+        "alert": bulletin.alert,
+    }
+    schedule = {
+        "is_forecast": is_forecast,
+        "published_at": bulletin.published_at,
+        "next_due_at": bulletin.next_due_at,
+        "is_final": bulletin.is_final,
+    }
+    rows = [identity | _point_row(point, bulletin.issued_at) | schedule for point in bulletin.points]
+    rows[0] |= _seas_row(bulletin.seas)
+    past_rows = [identity | _point_row(fix, fix.valid_at) for fix in bulletin.past_track]
+    return rows + past_rows
+
+
+def _point_row(point: Point, issued_at: datetime) -> dict:
+    row = dict.fromkeys([*RADII, *SEAS_RADII, "highest_seas_m", "seas_m"], np.nan) | {
+        "is_forecast": False,
+        "issued_at": issued_at,
+        "lead_h": (point.valid_at - issued_at) // timedelta(hours=1),
+        "valid_at": point.valid_at,
+        "latitude": point.latitude,
+        "longitude": wrap_longitude(point.longitude),
+        "wind_ms": round(point.wind_kt / KNOTS_PER_MS, 2) if point.wind_kt else np.nan,
+        "pressure_hpa": float(point.pressure_hpa or "nan"),
+        "is_tropical": point.is_tropical,
+    }
+    for threshold_kt, radii_nmi in point.radii_nmi.items():
+        row |= _quadrant_columns(f"r{threshold_kt}", radii_nmi)
+    return row
+
+
+def _seas_row(seas: Seas) -> dict:
+    heights_m = {"highest_seas_m": seas.highest_m or np.nan, "seas_m": seas.height_m or np.nan}
+    return heights_m | _quadrant_columns("seas", seas.radii_nmi)
+
+
+def _quadrant_columns(prefix: str, radii_nmi: Quadrants) -> dict[str, float]:
+    """Four zeros say only that no radius was given."""
+    if not any(radii_nmi):
+        return {}
+    return {f"{prefix}_{name}_km": round(nmi * KM_PER_NMI, 1) for name, nmi in zip(QUADRANTS, radii_nmi, strict=True)}

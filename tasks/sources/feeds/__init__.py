@@ -1,0 +1,1 @@
+"""The live feeds of storms. Each module reads one kind of feed, and stores nothing."""
