@@ -11,7 +11,7 @@ from flows.engine import SETTINGS, send_last_records
 from flows.server import running_server
 from tasks.simulation.services import StandIn, serve
 from tasks.simulation.weather import Season
-from tests.helpers import IMAGE_ENCODER, TEXT_ENCODER, add_waypoints
+from tests.helpers import IMAGE_ENCODER, TEXT_ENCODER, add_waypoints, fixed_clock
 from warehouse.home import create_home
 
 settings.register_profile(
@@ -84,7 +84,6 @@ def clock(monkeypatch):
     """Sets Cyclane's and the stand-ins' time, and no library's."""
 
     def set_time(time):
-        fixed = type("Clock", (datetime,), {"now": staticmethod(lambda zone: time.replace(tzinfo=zone))})
-        monkeypatch.setattr("schemas.units.datetime", fixed)
+        monkeypatch.setattr("schemas.units.datetime", fixed_clock(time))
 
     return set_time

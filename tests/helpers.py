@@ -39,6 +39,11 @@ def frame(home, sql):
         return connection.sql(sql).df()
 
 
+def fixed_clock(time):
+    """In place of `schemas.units.datetime`, it sets Cyclane's and the stand-ins' time, and no library's."""
+    return type("Clock", (datetime,), {"now": staticmethod(lambda zone: time.replace(tzinfo=zone))})
+
+
 def versions(home):
     return {name: state.version for name, state in current_states(home).items()}
 

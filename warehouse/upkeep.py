@@ -3,6 +3,7 @@
 import json
 import shutil
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 
@@ -11,7 +12,7 @@ from schemas.tables import TABLES
 from warehouse.catalog import refresh_catalog
 from warehouse.commit import WRITER, retry_when_overtaken
 from warehouse.home import Home, table_folder
-from warehouse.query import connect, parquet_files, parquet_scan, scratch_connection
+from warehouse.query import connect, parquet_files, parquet_scan, scratch_connection, table_state
 from warehouse.store import CACHE_FOLDER, Folder
 
 RETENTION = timedelta(days=30)
@@ -27,9 +28,7 @@ def tidy(home: Home, retention: timedelta = RETENTION) -> None:
     with connect(home) as connection:
         cards = connection.execute("SELECT table_versions FROM models WHERE is_current").fetchall()
     pinned = [json.loads(versions) for (versions,) in cards]
-    for table in TABLES:
-        with home.lock(table.name):
-            _compact(home, table)
+    compact(home)
     # The catalog must stop naming replaced files before any of them goes.
     refresh_catalog(home)
     for table in TABLES:
@@ -43,11 +42,17 @@ def tidy(home: Home, retention: timedelta = RETENTION) -> None:
     refresh_catalog(home)
 
 
+def compact(home: Home, tables: Sequence[Table] = TABLES) -> None:
+    """Merges the files of each table that has many."""
+    for table in tables:
+        if len(table_state(home, table).files) > COMPACT_ABOVE_FILES:
+            with home.lock(table.name):
+                _compact(home, table)
+
+
 @retry_when_overtaken
 def _compact(home: Home, table: Table) -> None:
-    delta = home.delta(table)
-    if len(delta.file_uris()) > COMPACT_ABOVE_FILES:
-        delta.optimize.compact(target_size=TARGET_FILE_BYTES, writer_properties=WRITER)
+    home.delta(table).optimize.compact(target_size=TARGET_FILE_BYTES, writer_properties=WRITER)
 
 
 @retry_when_overtaken

@@ -28,16 +28,3 @@ def weakened_by_land(wind_ms: np.ndarray, is_over_land: np.ndarray) -> np.ndarra
         ceiling_ms = np.where(is_over_land[:, hour], inland_ms(result[:, hour - 1]), ceiling_ms + RECOVERY_MS_PER_H)
         result[:, hour] = np.minimum(wind_ms[:, hour], ceiling_ms)
     return result
-
-
-def as_if_at_sea(wind_ms: np.ndarray, is_forecast_over_land: np.ndarray, is_over_land: np.ndarray) -> np.ndarray:
-    """A forecast weakens at its own landfall. A scenario that has not met land yet keeps the wind from before it.
-
-    That wind fades over days, since what steers a storm clear of the coast seldom lets it keep its strength.
-    """
-    if not is_forecast_over_land.any():
-        return wind_ms + np.zeros(is_over_land.shape)
-    hours, landfall = np.arange(len(wind_ms)), int(is_forecast_over_land.argmax())
-    kept_ms = wind_ms[max(landfall - 3, 0)] * np.exp(-np.maximum(hours - landfall, 0) / FADE_H)
-    is_spared = (hours >= landfall - 3) & ~np.logical_or.accumulate(is_over_land, axis=1)
-    return np.where(is_spared, np.maximum(wind_ms, kept_ms), wind_ms)

@@ -100,7 +100,7 @@ def sample(outlook: Outlook, is_land: IsLand, random: np.random.Generator | None
         latitude, longitude = _statistical_tracks(outlook, count, random, wander)
     else:
         latitude, longitude = _guided_tracks(outlook, wander)
-    wind_ms = _winds_ms(outlook, is_land, is_land(latitude, longitude), random, wander)
+    wind_ms = _winds_ms(outlook, is_land(latitude, longitude), random, wander)
     north_km, east_km = offsets_km(latitude[:, :-1], longitude[:, :-1], latitude[:, 1:], longitude[:, 1:])
     motion_ms = (np.pad(each / 3.6, ((0, 0), (0, 1)), mode="edge") for each in (north_km, east_km))
     arrays = np.broadcast_arrays(longitude, latitude, wind_ms, *motion_ms, *_shapes(outlook, wind_ms, wander))
@@ -150,11 +150,11 @@ def _statistical_tracks(
 
 
 def _winds_ms(
-    outlook: Outlook, is_land: IsLand, is_over_land: np.ndarray, random: np.random.Generator | None, wander: Wander
+    outlook: Outlook, is_over_land: np.ndarray, random: np.random.Generator | None, wander: Wander
 ) -> np.ndarray:
     """Round the official forecast. Without one, TCDM's members, or else round the present strength."""
     if outlook.official:
-        return _official_winds_ms(outlook, outlook.official, is_land, is_over_land, wander)
+        return _official_winds_ms(outlook, outlook.official, is_over_land, wander)
     if outlook.intensities:
         wind_ms = _modelled_winds_ms(outlook.intensities, len(is_over_land), random)
     else:
@@ -162,10 +162,8 @@ def _winds_ms(
     return land.weakened_by_land(wind_ms.clip(0, MAX_WIND_MS), is_over_land)
 
 
-def _official_winds_ms(
-    outlook: Outlook, official: Course, is_land: IsLand, is_over_land: np.ndarray, wander: Wander
-) -> np.ndarray:
-    """The forecast already holds its own land, so land acts only after its end.
+def _official_winds_ms(outlook: Outlook, official: Course, is_over_land: np.ndarray, wander: Wander) -> np.ndarray:
+    """The forecast already holds its own land, so land acts only after its end. Acting sooner scores worse.
 
     The wind then holds, or fades if the storm is closed, is weak by then or has left the tropics.
     """

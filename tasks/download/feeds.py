@@ -12,7 +12,7 @@ import pandas as pd
 from schemas.errors import CyclaneError
 from schemas.period import CLOCK_TOLERANCE
 from schemas.settings import Settings
-from schemas.tables import FEED_CHECKS, LISTINGS
+from schemas.tables import ADVISORIES, FEED_CHECKS, LISTINGS, LOADS, TRACKS, VALIDATIONS
 from schemas.units import utc_now
 from tasks.ingest import File, Report, ingest
 from tasks.sources.base import Context
@@ -23,6 +23,7 @@ from warehouse.catalog import refresh_catalog
 from warehouse.commit import upsert
 from warehouse.home import Home
 from warehouse.query import Connection, connect
+from warehouse.upkeep import compact
 
 # A planner who tries several routes does not wait for the feeds each time, and least of all for one that is down.
 GOOD_LOOK_LASTS = timedelta(minutes=15)
@@ -162,6 +163,8 @@ def _record(home: Home, polled: list[Polled]) -> None:
     upsert(home, LISTINGS, listings.assign(checked_at=checked_at))
     checks = pd.DataFrame(_check_row(each, basin) for each in polled for basin in each.feed.basins)
     upsert(home, FEED_CHECKS, checks.assign(checked_at=checked_at))
+    # A home that is used only for voyages has no nightly run to do this.
+    compact(home, (LOADS, VALIDATIONS, TRACKS, ADVISORIES, LISTINGS, FEED_CHECKS))
     refresh_catalog(home)
 
 

@@ -26,8 +26,7 @@ class Voucher:
 
     source: str
     age_h: float
-    # "archive", "list", or "decks" for a folder with a fresh deck.
-    kind: str
+    is_archive: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,8 @@ class Coverage:
     gaps: dict[str, str]
     # The listings of each feed's last look that found anything out.
     listings: list[dict]
-    # Of those, the open storms of looks that vouch.
-    listed_ids: set[str]
+    # By state, "open" or "closed": the ids of those that come from a look which vouches.
+    vouched_ids: dict[str, set[str]]
     # The storms that an agency's list last showed as closed, with their last fixes' times.
     closed_at: dict[str, datetime]
     # The decks that have been read, and were long finished.
@@ -70,14 +69,13 @@ class Evidence:
             else:
                 gaps[basin] = clock_problem or _why_not_covered(basin, own)
         latest = _latest_listings(checks, listings, judged_at)
+        vouched = [row for row in latest if (row["feed"], row["checked_at"]) in vouching_looks]
         return Coverage(
             vouchers,
             gaps,
             latest,
-            listed_ids={
-                row["track_id"]
-                for row in latest
-                if row["state"] == "open" and (row["feed"], row["checked_at"]) in vouching_looks
+            vouched_ids={
+                state: {row["track_id"] for row in vouched if row["state"] == state} for state in ("open", "closed")
             },
             closed_at=_closed_at(listings),
             finished_ids={row["track_id"] for row in listings if _is_finished_deck(row)},
@@ -86,7 +84,7 @@ class Evidence:
     def _archive(self, basin: str, at: datetime) -> Voucher | None:
         for row in self.archives:
             if row["basin"] == basin and row["start_at"] <= at < row["end_at"]:
-                return Voucher(f"{row['source']} archive", 0.0, "archive")
+                return Voucher(f"{row['source']} archive", 0.0, is_archive=True)
         return None
 
 
@@ -111,7 +109,7 @@ def _warning_round(time: datetime) -> int:
 
 def _feed_voucher(check: dict, judged_at: datetime) -> Voucher:
     age_h = round((judged_at - check["checked_at"]) / HOUR, 1)
-    return Voucher(f"{check['feed']} feed", age_h, "list" if FEEDS[check["feed"]].is_list else "decks")
+    return Voucher(f"{check['feed']} feed", age_h)
 
 
 def _clock_problem(checks: list[dict]) -> str | None:

@@ -132,7 +132,7 @@ def _unread_storms(storms: list[MergedStorm], coverage: Coverage, viewpoint: Vie
             cause = row["problem"] or "Nothing of it is stored."
             for basin in basins_of_id(row["track_id"]):
                 voucher = coverage.vouchers.get(basin)
-                if not (voucher and voucher.kind == "archive"):
+                if not (voucher and voucher.is_archive):
                     gaps[basin] = f"{FEEDS[row['feed']].title} list {row['track_id']}, which is unread. {cause}".rstrip(
                         "."
                     )

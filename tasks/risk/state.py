@@ -6,7 +6,7 @@ from enum import StrEnum
 from model.risk.land import faded_ms
 from schemas.period import CYCLE, HOUR, NEXT_WARNING_AFTER_CYCLE, WARNING_GRACE
 from schemas.units import KNOTS_PER_MS
-from tasks.risk.coverage import Coverage, Voucher
+from tasks.risk.coverage import Coverage
 from tasks.risk.merge import OUTDATED_AFTER, MergedStorm
 from tasks.risk.reports import Report
 
@@ -28,21 +28,21 @@ def state_of(storm: MergedStorm, basin: str, coverage: Coverage, judged_at: date
     voucher = coverage.vouchers.get(basin)
     has_fresh_fix = judged_at <= storm.fix.time + NEXT_WARNING_AFTER_CYCLE + WARNING_GRACE
     can_blow = has_fresh_fix or _can_bring_gale(storm, judged_at)
-    if voucher and voucher.kind == "archive":
+    if voucher and voucher.is_archive:
         return State.ACTIVE if has_fresh_fix else State.CLOSED if can_blow else State.ENDED
     open_warnings = [warning for warning in storm.warnings if not _is_last(warning, coverage)]
     if any(_is_current(warning, coverage, judged_at) for warning in open_warnings):
         return State.ACTIVE
-    if storm.track_ids & coverage.listed_ids:
+    if storm.track_ids & coverage.vouched_ids["open"]:
         return State.OVERDUE
     is_closed = bool(storm.warnings) and not open_warnings
     is_dropped = voucher is not None
     if (is_closed or is_dropped) and not can_blow:
         return State.ENDED
     if is_closed:
-        return State.OVERDUE if has_fresh_fix and _may_have_revived(storm, voucher) else State.CLOSED
+        return State.OVERDUE if has_fresh_fix and _may_have_revived(storm, coverage) else State.CLOSED
     is_promised = any(each.next_due_at and each.issued_at >= storm.fix.time - OUTDATED_AFTER for each in open_warnings)
-    is_unwarned = storm.fix.is_tropical and (has_fresh_fix or not is_dropped)
+    is_unwarned = has_fresh_fix or (storm.fix.is_tropical and not is_dropped)
     return State.OVERDUE if is_promised or is_unwarned else State.CLOSED
 
 
@@ -70,7 +70,8 @@ def _can_bring_gale(storm: MergedStorm, judged_at: datetime) -> bool:
     return bool(faded_ms(passed[-1].wind_ms or 0, (judged_at - passed[-1].time) / HOUR) > SPENT_MS)
 
 
-def _may_have_revived(storm: MergedStorm, voucher: Voucher | None) -> bool:
-    """Fixes go on after a final warning. Only the agency's list can show that it has not begun to warn again."""
+def _may_have_revived(storm: MergedStorm, coverage: Coverage) -> bool:
+    """True if its fixes go on after its final warning, unless it is weak and that warning has just been read again."""
     has_later_fix = all(storm.fix.time >= warning.issued_at + CYCLE for warning in storm.warnings)
-    return has_later_fix and storm.fix.is_tropical and not (voucher and voucher.kind == "list")
+    is_still_closed = bool(storm.track_ids & coverage.vouched_ids["closed"]) and (storm.fix.wind_ms or 0) <= SPENT_MS
+    return has_later_fix and storm.fix.is_tropical and not is_still_closed
