@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: demo test test-ui test-full bench chaos screenshots lint real risk docs pins
+.PHONY: demo test test-ui test-full bench chaos screenshots lint real risk replay reach docs pins
 
 $(INSTALLED): pyproject.toml deploy/constraints.txt
 	$(PYTHON) -m venv .venv
@@ -38,10 +38,11 @@ chaos: $(INSTALLED)
 screenshots: $(INSTALLED)
 	SCREENSHOTS=docs/images $(BIN)/pytest -m ui
 
-# DATA holds cma/ and buoys/: see docs/madiff.md. A home of its own keeps this out of yours.
+# DATA holds cma/, buoys/ and era5/points/: see docs/madiff.md. Homes of their own keep this out of yours.
 REAL_HOME ?= cyclane-real
 real: $(INSTALLED)
 	PATH="$(CURDIR)/$(BIN):$$PATH" CYCLANE_HOME="$(REAL_HOME)" sh deploy/real/run.sh "$(DATA)"
+	PATH="$(CURDIR)/$(BIN):$$PATH" CYCLANE_HOME="$(REAL_HOME)-era5" sh deploy/real/era5.sh "$(DATA)"
 
 # DATA also holds forecasts/: see docs/voyages.md. Its TCDM has seen no season that is verified.
 risk: export CYCLANE_HOME = $(REAL_HOME)-risk
@@ -50,6 +51,13 @@ risk: $(INSTALLED)
 	$(BIN)/cyclane ingest atcf $(DATA)/forecasts/atcf/*.dat $(DATA)/forecasts/nhc_zeta_2020/*.fst $(DATA)/forecasts/nhc_zeta_2020/*.dat
 	$(BIN)/cyclane train tcdm --train 1980:2007 --validate 2008:2009
 	$(BIN)/python -m tests.benchmarks.risk
+
+# These two read the real files in REAL_DATA: see docs/storms.md.
+replay: $(INSTALLED)
+	OMP_NUM_THREADS=1 $(BIN)/python -m tests.replay.seasons
+
+reach: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks.reach
 
 docs: $(INSTALLED)
 	$(BIN)/python -m schemas.dictionary > docs/data-dictionary.md

@@ -59,7 +59,7 @@ def upsert(home: Home, table: Table, rows: pd.DataFrame, replacing: Scope | None
 def _as_arrow(table: Table, rows: pd.DataFrame) -> pa.Table:
     arrays = [
         pa.array(rows[field.name], from_pandas=True).cast(field.type)
-        if field.name in rows and len(rows)
+        if field.name in rows and rows[field.name].notna().any()
         else pa.nulls(len(rows), field.type)
         for field in table.arrow_schema
     ]

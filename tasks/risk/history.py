@@ -9,7 +9,7 @@ from functools import cache, partial
 import numpy as np
 
 from model.risk.scenarios import GALE_MS
-from schemas.period import WARNING_DELAY, WARNING_GRACE, Period
+from schemas.period import CYCLE, WARNING_DELAY, WARNING_GRACE, Period
 from schemas.units import utc_now
 from tasks.risk.coverage import Coverage, Evidence
 from tasks.risk.intensity import ModelledIntensities
@@ -121,22 +121,27 @@ def _state(storm: MergedStorm, basin: str, coverage: Coverage, viewpoint: Viewpo
 
 
 def _unread_storms(storms: list[MergedStorm], coverage: Coverage, viewpoint: Viewpoint) -> dict[str, str]:
-    """A storm that a feed lists, and of which no position is known, may be anywhere in its basin."""
-    known_ids = {track_id for storm in storms for track_id in storm.track_ids} | coverage.finished_ids
+    """By basin: a storm that a feed lists, and of which no recent position is known. It may be anywhere there."""
+    known_until = {track_id: storm.newest.issued_at for storm in storms for track_id in storm.track_ids}
     gaps = {}
     for row in coverage.listings:
-        is_expected = row["state"] == "open" or (row["state"] != "alert" and row["problem"])
-        is_of_then = row["fix_at"] is None or viewpoint.at - STORM_MEMORY < row["fix_at"]
-        is_later = row["fix_at"] is not None and row["fix_at"] > viewpoint.at and not row["problem"]
-        if is_expected and is_of_then and not is_later and row["track_id"] not in known_ids:
-            cause = row["problem"] or "Nothing of it is stored."
+        if row["state"] != "alert" and _is_unread(row, known_until, coverage, viewpoint.at):
+            cause = (row["problem"] or "Its latest fixes are not stored.").rstrip(".")
             for basin in basins_of_id(row["track_id"]):
                 voucher = coverage.vouchers.get(basin)
                 if not (voucher and voucher.is_archive):
-                    gaps[basin] = f"{FEEDS[row['feed']].title} list {row['track_id']}, which is unread. {cause}".rstrip(
-                        "."
-                    )
+                    gaps[basin] = f"{FEEDS[row['feed']].title} list {row['track_id']}, which is unread. {cause}"
     return gaps
+
+
+def _is_unread(listing: dict, known_until: dict[str, datetime], coverage: Coverage, at: datetime) -> bool:
+    track_id, fix_at = listing["track_id"], listing["fix_at"]
+    if fix_at is None:
+        return track_id not in known_until and track_id not in coverage.finished_ids
+    is_forgotten = fix_at < at - STORM_MEMORY + CYCLE
+    # A hindcast's looks come some hours after its cycle, and may show a storm that had not formed by then.
+    is_later = fix_at > at and not listing["problem"]
+    return not (is_forgotten or is_later) and known_until.get(track_id, datetime.min) < fix_at - CYCLE
 
 
 def _disturbances(storms: list[MergedStorm], basins: list[str], coverage: Coverage) -> list[Disturbance]:

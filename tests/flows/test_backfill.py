@@ -186,6 +186,17 @@ def test_the_inbox_stands_in_for_a_site_that_refuses_scripts(served, stand_in):
     ]
 
 
+def test_a_season_that_cmas_site_refuses_is_a_note_where_ibtracs_covers_it(served, stand_in, prefect_url):
+    stand_in.fault = lambda method, path: Reply(468) if path.startswith("/cma/") else None
+    state = backfill(DAY, DAY, return_state=True)
+    assert state.is_completed() and "IBTrACS is used instead" in artifacts(prefect_url, state)["summary"]
+    of_run = {"parent_flow_run_id": {"any_": [str(state.state_details.flow_run_id)]}}
+    assert "train madiff (default)" in {each["name"] for each in api(prefect_url, "flow_runs/filter", flow_runs=of_run)}
+    # The simulated IBTrACS ends in August.
+    with pytest.raises(CyclaneError, match="left cma incomplete"):
+        backfill(date(2021, 11, 1), date(2021, 11, 1))
+
+
 def test_users_text_stays_text_in_an_artifact():
     from flows.artifacts import markdown_table
     from tasks.status import Section

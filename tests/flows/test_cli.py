@@ -102,3 +102,11 @@ def test_doctor(stand_in, home):
     stand_in.fault = lambda method, path: next((reply for word, reply in faults.items() if word in path), None)
     with pytest.raises(CyclaneError, match="Not in order: CDS key and licence, GridSat-B1;"):
         run("doctor")
+
+
+def test_doctor_probes_every_live_service_and_fails_where_no_list_is_left(stand_in, home):
+    stand_in.fault = lambda method, path: Reply(500) if path.startswith(("/nmc/", "/nhc-storms/", "/gfs/")) else None
+    with pytest.raises(CyclaneError, match="Not in order: NHC's advisories, GFS;"):
+        run("doctor")
+    roots = {path.split("/")[1] for _, path in stand_in.calls}
+    assert {"jtwc-warnings", "nhc-storms", "nmc", "jtwc", "nhc", "gfs", "gmgsi"} <= roots

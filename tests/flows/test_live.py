@@ -6,16 +6,20 @@ import pandas as pd
 import pytest
 
 from flows.live import live
+from flows.modelling import forecast
 from schemas.period import ALL_TIME
 from schemas.tables import SURFACE, WIND_FORECASTS
 from tasks.madiff.samples import find_cases
 from tasks.madiff.storm_numbers import storm_ahead
 from tasks.modelling.registry import promote
+from tasks.reports.fans import _winds_while_it_lasts
 from tasks.risk.table import fill_hindcast_risk
 from tasks.simulation.feeds import deck_text
+from tasks.simulation.files import cma_text
 from tasks.simulation.services import Reply
 from tasks.simulation.weather import Season
-from tests.helpers import add_waypoints, frame, load_text, query, store_season, train_briefly, versions
+from tests.feeds import b_deck, straight
+from tests.helpers import add_waypoints, data_calls, frame, load_text, query, store_season, train_briefly, versions
 from warehouse.commit import upsert
 from warehouse.query import connect
 
@@ -38,7 +42,7 @@ def trained(stand_in, home, prefect_url, clock, monkeypatch):
     for model in ("madiff", "tcdm"):
         promote(home, train_briefly(home, model).model_id)
     monkeypatch.setattr("flows.live.NEEDED", timedelta(hours=17))
-    monkeypatch.setattr("flows.live._edges", lambda home, now: {"gfs": now - timedelta(hours=19)})
+    monkeypatch.setattr("flows.live._edges", lambda home, now: {"gfs": now - timedelta(hours=19), "gmgsi": now})
     return home
 
 
@@ -66,7 +70,12 @@ def test_a_live_run_forecasts_from_gfs_and_the_feeds_once_and_for_all(trained, s
     )
     assert set(risk["status"]) == {"assessed"} and not (risk["p34"] < risk["madiff"]).any() and risk["p34"].max() > 0.9
     assert (risk.groupby("waypoint_id")["p34"].diff().dropna() >= 0).all() and (risk["p50"] <= risk["p34"]).all()
-    assert "TCDM and" in risk["inputs"][0] and risk["model_ids"][0].count(",") == 1
+    # An official forecast is not mixed with TCDM.
+    assert (
+        "TCDM" not in risk["inputs"][0]
+        and risk["model_ids"][0].startswith("madiff")
+        and "," not in risk["model_ids"][0]
+    )
     assert run.forecasts[0].table.headers[-3:] == ["34 kt", "50 kt", "64 kt"] and "unknown" not in str(
         run.forecasts[0].table.rows
     )
@@ -85,7 +94,7 @@ def test_a_live_run_forecasts_from_gfs_and_the_feeds_once_and_for_all(trained, s
 def test_with_no_feed_the_risk_is_unknown_until_one_answers(served, stand_in, clock, monkeypatch):
     clock(NOW)
     monkeypatch.setattr("flows.live.NEEDED", timedelta(hours=1))
-    monkeypatch.setattr("flows.live._edges", lambda home, now: {})
+    monkeypatch.setattr("flows.live._edges", lambda home, now: {"gfs": now, "gmgsi": now})
     stand_in.fault = lambda method, path: Reply(503) if "nmc" in path or "jtwc" in path else None
     assert live(return_state=True).is_failed()
     assert query(served, "SELECT DISTINCT status, p34 FROM wind_risk") == [("unknown", None)]
@@ -128,3 +137,65 @@ def test_the_physics_loss_takes_the_official_forecast_where_there_is_one(home):
     with connect(home) as connection:
         # The simulated forecasts drift 30 km a day from the truth.
         assert storm_ahead(connection, cases)["distance_km"][:, -1] == pytest.approx([30, 0], abs=8)
+
+
+@pytest.fixture
+def brief(served, clock, monkeypatch):
+    """A live run that asks for an hour of GFS."""
+    clock(NOW)
+    monkeypatch.setattr("flows.live.NEEDED", timedelta(hours=1))
+    monkeypatch.setattr("flows.live._edges", lambda home, now: {"gfs": now, "gmgsi": now})
+    return served
+
+
+def test_the_chances_are_stored_whatever_fails_after_the_feeds(brief, monkeypatch):
+    monkeypatch.setattr("flows.live.make_plan", lambda *arguments: 1 / 0)
+    assert live(return_state=True).is_failed()
+    assert query(brief, "SELECT status, max(p34) > 0.3 FROM wind_risk GROUP BY ALL") == [("assessed", True)]
+
+
+def test_a_service_that_is_down_is_asked_one_question(brief, stand_in):
+    stand_in.fault = lambda method, path: Reply(503)
+    assert live(return_state=True).is_failed()
+    assert len(data_calls(stand_in, "/gfs/")) == len(data_calls(stand_in, "/gmgsi/")) == 1
+
+
+def test_a_second_run_in_the_hour_that_knows_more_rewrites_nothing_and_is_issued_later(brief, stand_in, clock):
+    storms, stand_in.season.storms = stand_in.season.storms, []
+    live()
+    stand_in.season.storms = storms
+    clock(NOW + timedelta(minutes=30))
+    assert "10:35" in live().forecasts[-1].table.title
+    issues = "SELECT minute(issued_at), max(p34) > 0.3 FROM wind_risk GROUP BY 1 ORDER BY 1"
+    assert query(brief, issues) == [(0, False), (35, True)]
+
+
+def test_a_fix_at_an_odd_minute_is_no_issue_time(trained):
+    season = Season(datetime(2020, 7, 20), storms=3)
+    stray = straight("AL092020", datetime(2020, 7, 23, 18, 5), (33, -79), [70])
+    load_text(trained, "atcf", b_deck(stray))
+    wind, _, _ = forecast(at := season.storms[0].born_at + timedelta(hours=66), at + timedelta(hours=1))
+    assert at == datetime(2020, 7, 23, 18) and len(wind.table.rows) == 3
+    assert query(trained, "SELECT count(*) FROM texts WHERE minute(time) != 0") == [(0,)]
+
+
+def test_a_period_shows_every_waypoints_worst_time_and_no_wind_for_a_storm_that_is_gone(trained):
+    add_waypoints(trained, PORT=(22.5, 123), FAR=(5, 150))
+    wind, intensity, risk = forecast(datetime(2020, 7, 21), datetime(2020, 7, 27))
+    assert query(trained, "SELECT count(DISTINCT issued_at) FROM wind_risk") == [(24,)]
+    rows = {row[0]: row for row in risk.table.rows}
+    assert len(rows) == 5 and risk.table.rows[-1][0] == "FAR" and rows["PORT"][1] < "2020-07-25"
+    ((worst,),) = query(trained, "SELECT max(p34) FROM wind_risk WHERE waypoint_id = 'PORT'")
+    assert int(rows["PORT"][5].strip("≥%")) == pytest.approx(100 * worst, abs=2) and worst > 0.5
+    assert "from 2020-07-2" in wind.table.title and wind.table.title.split("from ")[1] < "2020-07-25"
+    assert "Unknown" not in str(wind.notes) and any("best tracks" in note for note in risk.notes)
+    path = frame(trained, "FROM intensity_forecasts ORDER BY issued_at, lead_h LIMIT 20")
+    path["dissipation_probability"] = np.where(path["lead_h"] < 48, 0.9, 0.96)
+    assert [each == "gone" for each in _winds_while_it_lasts(path)] == [False, True, True] and intensity.table.rows
+
+
+def test_the_risk_needs_no_model(served):
+    load_text(served, "cma", cma_text(Season(datetime(2021, 7, 20))))
+    (risk,) = forecast(datetime(2021, 7, 22), datetime(2021, 7, 23))
+    assert query(served, "SELECT count(DISTINCT issued_at), max(p34) > 0.5 FROM wind_risk") == [(4, True)]
+    assert risk.table.rows[0][0] == "A"

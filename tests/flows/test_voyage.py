@@ -7,29 +7,18 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from matplotlib.path import Path as Outline
-from typer.testing import CliRunner
 
-from flows.cli.app import app
 from schemas.errors import CyclaneError
 from tasks.geography import is_land
 from tasks.simulation.feeds import deck_text
 from tasks.simulation.services import Reply
 from tasks.simulation.weather import Season
 from tasks.voyage.briefing import _Map
-from tests.helpers import DATA, load, load_text, needs_data, query, write
+from tests.feeds import states, voyage
+from tests.helpers import DATA, load, load_text, needs_data, query
 
 # The first simulated storm is two days old, and its 06 UTC advisory is out.
 NOW = datetime(2021, 7, 23, 10)
-
-
-def voyage(home, points, *options):
-    route = write(
-        home, "name,latitude,longitude\n" + "".join(f"<b>,{north},{east}\n" for north, east in points), "r.csv"
-    )
-    done = CliRunner().invoke(app, ["voyage", str(route), "--json", "--speed", "10", *options], catch_exceptions=False)
-    answer = json.loads(done.stdout)
-    assert done.exit_code == {"assessed": 0, "partial": 3, "unknown": 4}[answer["status"]]
-    return answer
 
 
 def across(season, hours=24):
@@ -86,25 +75,29 @@ def test_what_is_beyond_the_forecast_or_any_feed_is_never_called_safe(stand_in, 
         voyage(home, [(5, 150), (5, 155)], "--depart", "2021-07-23T17:00+08:00")
 
 
-@pytest.mark.parametrize("fault", ["down", "page", "frozen", "one frozen, one blind", "aged"])
-def test_a_feed_that_fails_or_has_frozen_gives_unknown(stand_in, home, clock, fault):
+@pytest.mark.parametrize("fault", ["down", "page"])
+def test_with_every_feed_failing_the_answer_is_unknown(stand_in, home, clock, fault):
     clock(NOW)
-    options = ["--depart", "now"]
-    if fault in ("down", "page"):
-        stand_in.fault = lambda method, path: Reply(503) if fault == "down" else Reply(200, b"<html>Sign in</html>")
-    elif fault == "aged":
-        # Both were good when they were read, with a fix then 10 h old.
-        stand_in.live.feeds.frozen_at = datetime(2021, 7, 23)
-        assert voyage(home, across(stand_in.season), *options)["status"] == "assessed"
-        clock(NOW + timedelta(hours=3))
+    stand_in.fault = lambda method, path: Reply(503) if fault == "down" else Reply(200, b"<html>Sign in</html>")
+    answer = voyage(home, across(stand_in.season))
+    assert (answer["status"], answer["p34"], answer["closest_km"]) == ("unknown", None, None) and answer["reasons"]
+    assert "Unknown." in Path(answer["briefing"]).read_text()
+
+
+@pytest.mark.parametrize("fault", ["frozen", "one frozen, one blind", "aged"])
+def test_a_storm_on_feeds_that_have_frozen_is_overdue(stand_in, home, clock, fault):
+    clock(NOW)
+    options = []
+    if fault == "aged":
+        assert voyage(home, across(stand_in.season))["status"] == "assessed"
+        clock(NOW + timedelta(hours=6, minutes=1))
         options.append("--offline")
     else:
-        stand_in.live.feeds.frozen_at = datetime(2021, 7, 22, 6)
+        stand_in.live.feeds.frozen_at = datetime(2021, 7, 22, 18)
         empty = Reply(200, b'list(({"typhoonList": []}))')
         stand_in.fault = lambda method, path: empty if "blind" in fault and "nmc" in path else None
     answer = voyage(home, across(stand_in.season), *options)
-    assert (answer["status"], answer["p34"], answer["closest_km"]) == ("unknown", None, None) and answer["reasons"]
-    assert "Unknown." in Path(answer["briefing"]).read_text()
+    assert (answer["status"], states(answer)) == ("partial", {"Simalpha": "overdue"}) and answer["p34"] > 0.5
 
 
 def test_one_feed_is_enough_and_a_storm_that_has_ended_is_no_storm(stand_in, home, clock):
@@ -133,9 +126,9 @@ def test_a_replay_reads_nothing_stamped_later_and_asks_no_feed(stand_in, home):
 )
 def test_crossing_mangkhuts_path(home, files):
     load(home, "cma", *(DATA / name for name in files))
-    then = "--at", "2018-09-13T12:00", "--depart", "2018-09-13T12:00"
+    then = "--at", "2018-09-13T15:00", "--depart", "2018-09-13T15:00"
     assert voyage(home, [(19.5, 125.5), (10, 125.5)], *then)["p34"] >= 0.9
-    far = voyage(home, [(30, 155), (30, 165)], *then)
+    far = voyage(home, [(30, 150), (30, 160)], *then)
     assert far["status"] == "assessed" and far["p34"] < 0.01 and far["closest_km"] > 2000
     assert voyage(home, [(19.5, 125.5), (10, 125.5)], "--at", "2005-09-13", "--depart", "now")["status"] == "unknown"
 

@@ -84,13 +84,13 @@ def test_the_date_line_changes_no_wind(longitude):
     assert peaks(longitude) == pytest.approx(peaks(140), abs=0.01) and peaks(140)[0] > 17
 
 
-def test_half_follow_tcdm_whose_weakest_members_dissipate():
+def test_tcdm_leaves_an_official_forecast_alone_and_its_weakest_members_dissipate():
     members_ms = np.repeat(np.linspace(20, 30, 100)[:, None], 3, axis=1)
     outlook = westward(intensities=Intensities(np.array([0.0, 24, 120]), members_ms, np.array([0, 0, 0.4])))
-    mixed, alone = (
+    official, alone = (
         sample(each, at_sea, RANDOM(0)).vortex.maximum_ms for each in (outlook, replace(outlook, official=None))
     )
-    assert (mixed[:, 24] <= 30).mean() == pytest.approx(0.5, abs=0.01) and alone[:, 24].max() == 30
+    assert np.median(official[:, 24]) == pytest.approx(50, abs=0.5) and alone[:, 24].max() == 30
     assert (alone[:, 120] == 0).mean() == 0.4 and alone[alone[:, 120] > 0, 120].min() > 24
 
 
@@ -99,8 +99,13 @@ def test_land_weakens_only_the_scenarios_that_meet_it():
     spared, struck = land.weakened_by_land(np.full((2, 25), 50.0), is_over_land)
     inland_ms = 13.7 + 36.3 * np.exp(-0.095 * 12)
     assert (spared == 50).all() and struck[[12, 24]] == pytest.approx([inland_ms, inland_ms + 12 * 0.32])
-    spared, struck = land.as_if_at_sea(np.linspace(50, 14, 25), is_over_land[1], is_over_land)
-    assert spared[12] > 44 and struck[12] == 32
+
+
+def test_land_acts_only_after_an_official_forecast_ends():
+    hours = HOURS[:49:12]
+    short = Course(hours, np.full(5, 15.0), 140 - hours / 6, np.full(5, 50.0))
+    wind_ms = sample(westward(official=short), lambda *place: ~at_sea(*place), None).vortex.maximum_ms[0]
+    assert wind_ms[[48, 60]] == pytest.approx([50, 13.7 + 36.3 * np.exp(-0.095 * 12)])
 
 
 def test_a_statistical_track_learns_recurvature_and_its_own_errors():

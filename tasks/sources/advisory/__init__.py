@@ -1,5 +1,6 @@
 """The agencies' own words: NHC's advisories and list of storms, and JTWC's warnings and formation alerts."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -30,17 +31,23 @@ def read(path: Path, context: Context) -> Batch:
 
 
 def read_bulletin(text: str) -> Bulletin:
-    """Any one warning or alert, told apart by its own words."""
-    words = plain_words(text)
+    """Any one warning or alert."""
     try:
-        if nhc.HEADER.search(words):
-            return nhc.read_advisory(words)
-        if jtwc.TCW_HEADER.search(words) or jtwc.PROSE_HEADER.search(words):
-            return jtwc.read_warning(words)
-        if "FORMATION ALERT" in words:
-            return jtwc.read_alert(words)
+        bulletin = _by_its_own_words(plain_words(text))
     except ValueError as error:
         raise RefusedError(f"One of its times is impossible ({error}); fetch the text again.") from None
+    if any(later.valid_at <= earlier.valid_at for earlier, later in pairwise(bulletin.points)):
+        raise RefusedError("One of its times is impossible (its leads are out of order); fetch the text again.")
+    return bulletin
+
+
+def _by_its_own_words(words: str) -> Bulletin:
+    if nhc.HEADER.search(words):
+        return nhc.read_advisory(words)
+    if jtwc.TCW_HEADER.search(words) or jtwc.PROSE_HEADER.search(words):
+        return jtwc.read_warning(words)
+    if "FORMATION ALERT" in words:
+        return jtwc.read_alert(words)
     raise RefusedError(
         "It is not an NHC forecast/advisory, NHC's CurrentStorms.json, or a JTWC warning or alert; give one of those."
     )

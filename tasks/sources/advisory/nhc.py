@@ -105,6 +105,8 @@ def _forecast_point(lead: str, published_at: datetime) -> Point | None:
 
 def _radii_nmi(words: str) -> dict[int, Quadrants]:
     found = re.findall(rf"\b(34|50|64) KT{QUADRANTS}", words)
+    if len(found) != len(re.findall(r"\b(?:34|50|64) KT\.+ ?\d\w*NE", words)):
+        raise RefusedError("One of its lines of wind radii is damaged; fetch the text again.")
     return {int(threshold_kt): tuple(map(int, radii)) for threshold_kt, *radii in found}
 
 

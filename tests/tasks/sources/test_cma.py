@@ -16,7 +16,9 @@ SEASON = """66666 0000    3 0001 7127,7128 0 3 ALPHA(BETA)\t\t 20110729
 1971080100 0 150 1300 1006      10
 66666 0000    1 0003 0000 0 6 (nameless)         20110729
 1971090100 1 150 1300 1006      12"""
-REVISED = "\n".join(SEASON.splitlines()[:6]).replace("998      20", "995      23")
+# Without the sub-centre and the second storm.
+REVISED = "\n".join(SEASON.splitlines()[:4] + SEASON.splitlines()[8:]).replace("998      20", "995      23")
+REVISED = REVISED.replace("1 0003", "1 0002")
 
 
 def test_quirks(home):
@@ -44,10 +46,16 @@ def test_a_season_replaces_itself_alone_and_a_b_a_ends_as_a(home):
     load_text(home, "cma", SEASON)
     as_a = [query(home, f"FROM {view} ORDER BY ALL") for view in ("fixes", "storms", "texts")]
     changes = load_text(home, "cma", REVISED).changes
-    assert (changes.inserted, changes.updated, changes.deleted) == (0, 1, 2)
+    assert (changes.inserted, changes.updated, changes.deleted) == (1, 1, 3)
     assert query(home, "SELECT season, count(*) FROM storms GROUP BY 1 ORDER BY 1") == [(1971, 2), (1972, 4)]
     load_text(home, "cma", SEASON)
     assert [query(home, f"FROM {view} ORDER BY ALL") for view in ("fixes", "storms", "texts")] == as_a
+
+
+@pytest.mark.parametrize("lines", [slice(0, 6), slice(0, 8), slice(8, 10)], ids=["first", "all but the last", "last"])
+def test_an_excerpt_deletes_nothing(home, lines):
+    load_text(home, "cma", SEASON)
+    assert not load_text(home, "cma", "\n".join(SEASON.splitlines()[lines])).changes
 
 
 def test_within_one_command_the_last_file_wins(home):

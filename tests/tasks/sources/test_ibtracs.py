@@ -88,3 +88,16 @@ def test_both_revisions_of_the_real_layout(home):
         (11, 211, 61)
     ]
     assert query(home, "FROM tracked_periods") == []
+
+
+@pytest.mark.parametrize("final_id", ["2021202N20130", "2021202N21131"])
+def test_a_final_track_replaces_its_provisional_one_in_either_order(home, final_id):
+    header, units, *fixes = ibtracs_text(Season(SEASON.start, storms=1), datetime(2022, 1, 1)).splitlines(keepends=True)
+    provisional = "".join([header, units, *fixes])
+    # The reanalysis starts the storm 6 h later, and may give it another id.
+    final = "".join([header, units, *fixes[2:]]).replace("PROVISIONAL", "main").replace("2021202N20130", final_id)
+    for text in (provisional, final, provisional):
+        load_text(home, "ibtracs", text)
+    assert query(home, "SELECT storm_id, is_best_track, count(*) FROM tracks GROUP BY ALL") == [
+        ("2021202N20130", True, 18)
+    ]

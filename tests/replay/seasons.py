@@ -1,6 +1,6 @@
 """`make replay`: 2022 and 2023 through the live feeds, a quarter at a time from new homes. It exits with 1 on a miss.
 
-python -m tests.replay [FIRST_DAY LAST_DAY [SEED]]
+python -m tests.replay.seasons [FIRST_DAY LAST_DAY [SEED]]
 """
 
 import sys
