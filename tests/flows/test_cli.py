@@ -61,7 +61,7 @@ def test_quick_commands_import_nothing_heavy(home, arguments):
         (["evaluate", "tcdm"], "cyclane train tcdm"),
         (["models", "promote", "x"], "no model 'x'"),
         (["reproduce", "--simulated"], "never mixes"),
-        (["forecast"], "cyclane train madiff"),
+        (["forecast"], "No track is stored"),
         (["forecast", "--from", "2020-01-01"], "both --from and --to"),
         (["serve", "--host", "0.0.0.0"], "PREFECT_SERVER_API_AUTH_STRING"),
         (["demo"], "never mixes"),
