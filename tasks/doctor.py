@@ -14,7 +14,7 @@ from tasks.plan import size
 from tasks.services import cds, http
 from tasks.sources import cmorph, ships
 from tasks.sources.feeds.base import Listing
-from tasks.sources.feeds.client import PERSON_WAITING
+from tasks.sources.feeds.client import PERSON_WAITING, Patience, side_by_side
 from tasks.sources.feeds.registry import FEEDS
 from tasks.sources.gridsat.remote import MIRRORS
 from tasks.sources.registry import downloadable
@@ -22,6 +22,8 @@ from warehouse.home import Home
 
 MIN_FREE_BYTES = 2e9
 KNOWN_TIME = datetime(2018, 9, 14, 6)
+# One try each: the operator is waiting, and a flaky service is worth knowing about.
+PATIENCE = Patience(attempts=1, timeout_s=15, deadline_s=20)
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,37 @@ class Finding:
     detail: str
 
 
+@dataclass(frozen=True)
+class Probe:
+    subject: str
+    # Raises if the service is not in order.
+    call: Callable[[], object]
+    verdict_if_not: str = "FAILED"
+
+
 def examine(home: Home) -> list[Finding]:
-    # One try each: the operator is waiting, and a flaky service is worth knowing about.
-    settings = home.settings.model_copy(update={"http_attempts": 1})
+    findings = [_disk(home), _notifications(home)]
+    if home.is_simulated and not home.settings.services_are_simulated:
+        findings.append(Finding("services", "note", "not checked: this home is simulated"))
+    else:
+        findings += _service_findings(home) + _feed_findings(home)
+    return findings + _model_findings(home)
+
+
+def _service_findings(home: Home) -> list[Finding]:
+    """Asks them all at once, so that several which hang take no longer than one."""
+    probes = _probes(home)
+    outcomes = side_by_side([probe.call for probe in probes], PATIENCE.deadline_s)
+    return [
+        Finding(probe.subject, probe.verdict_if_not, str(outcome))
+        if isinstance(outcome, CyclaneError)
+        else Finding(probe.subject, "ok", str(outcome or ""))
+        for probe, outcome in zip(probes, outcomes, strict=True)
+    ]
+
+
+def _probes(home: Home) -> list[Probe]:
+    settings = PATIENCE.applied_to(home.settings)
     mirrors = MIRRORS.urls(home, MIRRORS.address(KNOWN_TIME))
     urls = {
         "IBTrACS": f"{settings.ibtracs_url.rstrip('/')}/ibtracs.last3years.list.v04r01.csv",
@@ -46,26 +76,19 @@ def examine(home: Home) -> list[Finding]:
         urls["SHIPS"] = f"{settings.ships_url.rstrip('/')}/{ships.FILES['WP']}"
     spare_urls = {f"GridSat-B1 mirror {number}": url for number, url in enumerate(mirrors[1:], start=2)}
     spare_urls["CMA (else use the inbox)"] = f"{settings.cma_url.rstrip('/')}/CH2021BST.txt"
-    findings = [_disk(home), _notifications(home)]
-    if home.is_simulated and not settings.services_are_simulated:
-        findings.append(Finding("services", "note", "not checked: this home is simulated"))
-    else:
-        findings.append(_check("CDS key and licence", partial(cds.check_account, settings)))
-        findings += [_check(name, partial(http.probe, settings, url)) for name, url in urls.items()]
-        findings += [_check(name, partial(http.probe, settings, url), "note") for name, url in spare_urls.items()]
-        findings += _live_findings(home)
-    return findings + _model_findings(home)
-
-
-def _live_findings(home: Home) -> list[Finding]:
-    """Reads every feed as a live run would, and stores nothing."""
-    polled = poll_feeds(home.settings, PERSON_WAITING, list(FEEDS.values()), followed={})
-    findings = [_feed_finding(each, polled) for each in polled]
-    settings = PERSON_WAITING.applied_to(home.settings)
+    probes = [Probe("CDS key and licence", partial(cds.check_account, settings))]
+    probes += [Probe(name, partial(http.probe, settings, url)) for name, url in urls.items()]
+    probes += [Probe(name, partial(http.probe, settings, url), "note") for name, url in spare_urls.items()]
     for source in downloadable():
         if source.download and source.download.is_live:
-            findings.append(_check(source.name.upper(), partial(source.download.probe, settings)))
-    return findings
+            probes.append(Probe(source.name.upper(), partial(source.download.probe, settings)))
+    return probes
+
+
+def _feed_findings(home: Home) -> list[Finding]:
+    """Reads every feed as a live run would, and stores nothing."""
+    polled = poll_feeds(home.settings, PERSON_WAITING, list(FEEDS.values()), followed={})
+    return [_feed_finding(each, polled) for each in polled]
 
 
 def _feed_finding(polled: Polled, everything: list[Polled]) -> Finding:
@@ -83,11 +106,11 @@ def _is_fresh_deck(listing: Listing, now: datetime) -> bool:
     return listing.state == "deck" and listing.fix_at is not None and now - listing.fix_at <= FIX_LASTS
 
 
-def _check(subject: str, check: Callable[[], object], verdict_if_not: str = "FAILED") -> Finding:
+def _check(subject: str, check: Callable[[], object]) -> Finding:
     try:
         return Finding(subject, "ok", str(check() or ""))
     except CyclaneError as error:
-        return Finding(subject, verdict_if_not, str(error))
+        return Finding(subject, "FAILED", str(error))
 
 
 def _disk(home: Home) -> Finding:

@@ -258,5 +258,5 @@ def _log_remarks(load: _Load) -> None:
     for note in load.batch.notes:
         log.info("%s: %s.", name, note)
     for reason, entries in load.verdict.set_aside.groupby("reason") if len(load.verdict.set_aside) else ():
-        first = ", ".join(str(value) for value in entries.filter(["storm_id", "time"]).iloc[0])
-        log.warning("%s: %d set aside because %s (first: %s).", name, len(entries), reason, first)
+        first = ", ".join(str(value) for value in entries.filter(["storm_id", "time"]).iloc[0].dropna())
+        log.warning("%s: %d set aside because %s%s.", name, len(entries), reason, first and f" (first: {first})")

@@ -1,7 +1,7 @@
 """Made-up storms on straight tracks, feeds that serve them, and voyages past them."""
 
 import json
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from typer.testing import CliRunner
 
@@ -34,6 +34,15 @@ def straight(track_id, cycle, place, winds_kt, per_day=(0, -5), is_final=False, 
         is_final=is_final,
         past_track=[point(lead_h, winds_kt[0]) for lead_h in range(-24, 0, 6)],
     )
+
+
+# Two months after the stand-in's own storms.
+CYCLE = datetime(2021, 10, 20, 6)
+NOW = CYCLE + timedelta(hours=4, minutes=2)
+TYPHOON = straight("WP182021", CYCLE, (18, 135), [100] * 8)
+# Head on into it.
+ROUTE = [(18, 126), (18, 134)]
+LISTS = "jtwc-warnings", "nhc-storms", "nmc"
 
 
 def b_deck(storm, kind=""):
@@ -93,6 +102,19 @@ class Feeds:
         """By name, without `.dat`."""
         self.files[f"/{folder}/"] = products.folder_index([f"{name}.dat" for name in decks])
         self.files |= {f"/{folder}/{name}.dat": content for name, content in decks.items()}
+
+
+def cma_forecast_view(storm):
+    """As `cma_view`, with the forecast hung on the last fix."""
+    listed, view = cma_view(storm, "start")
+    body = json.loads(view[len("view(") : -1])
+    issued = f"{storm.issued_at:%Y%m%d%H%M}"
+    leads = [
+        [(each.valid_at - storm.issued_at) // HOUR, issued, each.longitude, each.latitude, 940, 45, "BABJ", "STY"]
+        for each in storm.points[1:]
+    ]
+    body["typhoon"][8][-1][11] = {"BABJ": leads}
+    return listed, f"view({json.dumps(body)})"
 
 
 def voyage(home, points, *options):

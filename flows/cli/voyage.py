@@ -39,6 +39,8 @@ def voyage(
 
     _require_sense(route, speed, limit, output)
     issued_at = parse_time(at) if at else utc_now().replace(second=0, microsecond=0)
+    if issued_at > utc_now():
+        raise CyclaneError("--at is in the future, and replays only the past; give a later departure with --depart.")
     departs_at = issued_at if depart.strip().lower() == "now" else parse_time(depart) if depart else None
     try:
         passage = plan_passage(read_route(route, encoding, schedule), departs_at, speed)

@@ -20,6 +20,19 @@ class Scenarios:
     longitude: np.ndarray
     vortex: Vortex
 
+    @classmethod
+    def mixed(cls, sets: list["Scenarios"]) -> "Scenarios":
+        """As many as each set has, taken from the sets in turn, so that any first few are a fair sample too."""
+        if len(sets) == 1:
+            return sets[0]
+        numbers = np.arange(len(sets[0].longitude))
+
+        def in_turn(arrays: list[np.ndarray]) -> np.ndarray:
+            return np.stack(arrays)[numbers % len(sets), numbers]
+
+        vortex = Vortex(*(in_turn([getattr(each.vortex, field.name) for each in sets]) for field in fields(Vortex)))
+        return cls(in_turn([each.longitude for each in sets]), vortex)
+
     @property
     def latitude(self) -> np.ndarray:
         return self.vortex.latitude

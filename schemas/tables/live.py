@@ -113,9 +113,13 @@ LISTINGS = Table(
         ),
         Column("product", "VARCHAR", "The name under which the feed keeps its latest warning."),
         Column("problem", "VARCHAR", "Why its latest warning or deck was not read; NULL if it was."),
+        Column("region", "VARCHAR", "The basins of the part of JTWC's list that names it, such as WP,NI."),
         Column("fix_at", "TIMESTAMP", "The time of its latest fix, UTC; NULL if none was read."),
         Column("latitude", "DOUBLE", "An invest's latest fix, degrees north. A storm's fixes are in advisories."),
         Column("longitude", "DOUBLE", "An invest's latest fix, degrees east."),
         Column("wind_ms", "DOUBLE", "An invest's latest 1-minute wind, m/s."),
+        Column("previous_fix_at", "TIMESTAMP", "The time of an invest's fix before its latest, UTC."),
+        Column("previous_latitude", "DOUBLE", "An invest's fix before its latest, degrees north."),
+        Column("previous_longitude", "DOUBLE", "An invest's fix before its latest, degrees east."),
     ),
 )

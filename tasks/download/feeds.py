@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from schemas.errors import CyclaneError
 from schemas.period import CLOCK_TOLERANCE
 from schemas.settings import Settings
 from schemas.tables import ADVISORIES, FEED_CHECKS, LISTINGS, LOADS, TRACKS, VALIDATIONS
@@ -101,19 +100,20 @@ def poll_feeds(
     ]
     polled = []
     for feed, client, outcome in zip(feeds, clients, side_by_side(calls, patience.deadline_s), strict=True):
-        # With a wrong clock, nothing in a reply can be judged fresh or stale.
-        error = _clock_problem(client.clock_error) or outcome
-        look = error if isinstance(error, Look) else Look(problems=dict.fromkeys(feed.basins, str(error)))
+        look = outcome if isinstance(outcome, Look) else Look(problems=dict.fromkeys(feed.basins, str(outcome)))
+        # With a wrong clock, nothing in a reply can be judged fresh. Its storms are real all the same.
+        if problem := _clock_problem(client.clock_error):
+            look = replace(look, problems=dict.fromkeys(feed.basins, problem))
         polled.append(Polled(feed, look, client.clock_error))
     return polled
 
 
-def _clock_problem(clock_error: timedelta | None) -> CyclaneError | None:
+def _clock_problem(clock_error: timedelta | None) -> str | None:
     if clock_error is None or abs(clock_error) <= CLOCK_TOLERANCE:
         return None
     error_h = clock_error / timedelta(hours=1)
     direction = "ahead of" if error_h > 0 else "behind"
-    return CyclaneError(f"This machine's clock is {abs(error_h):,.0f} h {direction} the server's; set it right.")
+    return f"This machine's clock is {abs(error_h):,.0f} h {direction} the server's; set it right."
 
 
 def _followed(connection: Connection, feed: Feed) -> dict[str, str | None]:

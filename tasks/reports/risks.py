@@ -60,6 +60,7 @@ def risk_bulletin(risks: pd.DataFrame, is_simulated: bool) -> Bulletin:
     worst = by_time.groupby("waypoint_id").head(1)
     cautions = _remarks(worst["inputs", 120])
     if first_at == last_at:
+        cautions = [*_sentences(worst["inputs", 120], "storms"), *cautions]
         rows = [(waypoint_id, *_chance_texts(row)) for (waypoint_id, _), row in worst.iterrows()]
         title += f" from {first_at:%Y-%m-%d %H:%M} UTC, for storms that have formed"
         return Bulletin(Section(title, ["waypoint", *headers], rows), cautions, [])
@@ -77,13 +78,15 @@ def _chance_texts(row: pd.Series) -> list[str]:
     return [chance_text(row[f"p{kt}", lead_h], row["status", lead_h]) for lead_h in LEADS_H for kt in THRESHOLDS_KT]
 
 
+def _sentences(inputs: pd.Series, subject: str) -> list[str]:
+    """What the rows say of storms, doubts or disturbances, each thing once."""
+    described = [json.loads(text) for text in inputs.unique()]
+    return list(dict.fromkeys(sentence for each in described for sentence in each.get(subject, ())))
+
+
 def _remarks(inputs: pd.Series) -> list[str]:
     """What is in doubt, which disturbances are within reach, and whether the chances had hindsight."""
-    described = [json.loads(text) for text in inputs.unique()]
-    sentences = [
-        sentence for name in ("doubts", "disturbances") for each in described for sentence in each.get(name, ())
-    ]
-    remarks = list(dict.fromkeys(sentences))
+    remarks = [*_sentences(inputs, "doubts"), *_sentences(inputs, "disturbances")]
     if len(remarks) > MAX_REMARKS:
         remarks[MAX_REMARKS:] = [f"wind_risk.inputs has {len(remarks) - MAX_REMARKS} more remarks such as these."]
     if inputs.str.contains('best track"').any():

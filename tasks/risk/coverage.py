@@ -27,6 +27,8 @@ class Voucher:
     source: str
     age_h: float
     is_archive: bool = False
+    # True for an agency's own list of warnings.
+    is_list: bool = False
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,7 @@ def _warning_round(time: datetime) -> int:
 
 def _feed_voucher(check: dict, judged_at: datetime) -> Voucher:
     age_h = round((judged_at - check["checked_at"]) / HOUR, 1)
-    return Voucher(f"{check['feed']} feed", age_h)
+    return Voucher(f"{check['feed']} feed", age_h, is_list=FEEDS[check["feed"]].is_list)
 
 
 def _clock_problem(checks: list[dict]) -> str | None:

@@ -16,6 +16,8 @@ from warehouse.query import basins_of
 GALE_REACH_KM = 500.0
 # How fast a storm may stray from the track that it is carried on. `make reach` measures how often that is enough.
 STRAY_KM_PER_H = 25.0
+# How fast a storm may be moving if nothing says how it moves.
+FASTEST_KM_PER_H = 60.0
 # For each basin, the time within which its storms have brought gales to each cell outside it. `make reach` fits it.
 REACH_FILE = Path(__file__).with_name("basin_reach.csv")
 CELL_DEG = 2
@@ -55,12 +57,13 @@ class StrayStorm:
     latitude: np.ndarray
     longitude: np.ndarray
     fix_age_h: float
+    stray_km_per_h: float = STRAY_KM_PER_H
 
     def arrives_h(self, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
         ranges_km = distance_km(self.latitude[:, None], self.longitude[:, None], latitudes, longitudes)
         # No cyclone crosses the equator, though its gales may.
         is_same_hemisphere = (latitudes < 0) == (self.latitude[0] < 0)
-        stray_km = STRAY_KM_PER_H * (self.fix_age_h + HOURS[:, None]) * is_same_hemisphere
+        stray_km = self.stray_km_per_h * (self.fix_age_h + HOURS[:, None]) * is_same_hemisphere
         is_within = ranges_km <= GALE_REACH_KM + stray_km
         return np.where(is_within.any(axis=0), HOURS[is_within.argmax(axis=0)], np.inf)
 

@@ -46,8 +46,12 @@ class Viewpoint:
 
     @classmethod
     def replay(cls, at: datetime) -> "Viewpoint":
-        """A moment in the past: what had been received by then, or for an archive, published."""
-        return cls(at, at, lambda report: report.known_at <= at)
+        """A moment in the past: what had been received by then, or for an archive, published.
+
+        It runs to the minute's end, since a voyage gives its time to the minute and reads the feeds within it.
+        """
+        until = at.replace(second=59, microsecond=999_999)
+        return cls(at, until, lambda report: report.known_at <= until)
 
     @classmethod
     def cycle(cls, at: datetime) -> "Viewpoint":
@@ -127,17 +131,30 @@ def _unread_storms(storms: list[MergedStorm], coverage: Coverage, viewpoint: Vie
     for row in coverage.listings:
         if row["state"] != "alert" and _is_unread(row, known_until, coverage, viewpoint.at):
             cause = (row["problem"] or "Its latest fixes are not stored.").rstrip(".")
-            for basin in basins_of_id(row["track_id"]):
+            for basin in _basins_listed(row):
                 voucher = coverage.vouchers.get(basin)
                 if not (voucher and voucher.is_archive):
                     gaps[basin] = f"{FEEDS[row['feed']].title} list {row['track_id']}, which is unread. {cause}"
     return gaps
 
 
+def _basins_listed(listing: dict) -> tuple[str, ...]:
+    """A storm keeps its id when it crosses into another basin, and JTWC then lists it under that region."""
+    region = listing["region"].split(",") if listing["region"] else []
+    return tuple(dict.fromkeys([*basins_of_id(listing["track_id"]), *region]))
+
+
+def _is_old_deck(listing: dict, finished_ids: set[str]) -> bool:
+    """True if it was long finished, or a storm numbered after it is. If it does still blow, a list will name it."""
+    track_id = listing["track_id"]
+    same_series = [each for each in finished_ids if (each[:2], each[-4:]) == (track_id[:2], track_id[-4:])]
+    return listing["state"] == "deck" and any(each >= track_id for each in same_series)
+
+
 def _is_unread(listing: dict, known_until: dict[str, datetime], coverage: Coverage, at: datetime) -> bool:
     track_id, fix_at = listing["track_id"], listing["fix_at"]
     if fix_at is None:
-        return track_id not in known_until and track_id not in coverage.finished_ids
+        return track_id not in known_until and not _is_old_deck(listing, coverage.finished_ids)
     is_forgotten = fix_at < at - STORM_MEMORY + CYCLE
     # A hindcast's looks come some hours after its cycle, and may show a storm that had not formed by then.
     is_later = fix_at > at and not listing["problem"]
@@ -156,5 +173,5 @@ def _disturbances(storms: list[MergedStorm], basins: list[str], coverage: Covera
     for row in coverage.listings:
         if row["state"] == "alert" and row["problem"]:
             fix = found[row["track_id"]].fix if row["track_id"] in found else None
-            found[row["track_id"]] = Disturbance(row["track_id"], True, basins_of_id(row["track_id"]), fix)
+            found[row["track_id"]] = Disturbance(row["track_id"], True, _basins_listed(row), fix)
     return list(found.values())

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import combinations
 
@@ -72,22 +72,29 @@ class MergedStorm:
         return [report for report in latest.values() if report.issued_at >= ranked[-1].issued_at - 2 * CYCLE]
 
     @cached_property
-    def forecast(self) -> Report | None:
-        """Of the latest cycle's official forecasts, the one that reaches furthest."""
+    def forecasts(self) -> list[Report]:
+        """Each agency's official forecast of the last two cycles, the one that reaches furthest first."""
         usable = [
             warning
             for warning in self.warnings
             if warning.issued_at >= self.fix.time - OUTDATED_AFTER
             and warning.fixes[-1].time >= self.fix.time + MIN_STEP
         ]
-        latest = [each for each in usable if all(other.issued_at - each.issued_at < CYCLE for other in usable)]
-        return max(latest, key=lambda each: (each.fixes[-1].time, each.share, each.agency), default=None)
+        current = [each for each in usable if all(other.issued_at - each.issued_at <= CYCLE for other in usable)]
+        return sorted(current, key=lambda each: (each.fixes[-1].time, each.share, each.agency), reverse=True)
 
-    @cached_property
-    def forecast_track(self) -> list[Fix]:
-        """The newest fix, then what the official forecast says of the time after it. Each has a wind."""
+    @property
+    def forecast(self) -> Report | None:
+        """The one that is shown as the storm's track."""
+        return self.forecasts[0] if self.forecasts else None
+
+    def track_under(self, forecast: Report | None) -> list[Fix]:
+        """The newest fix, then that forecast's later leads, then those of a longer one. Each has a wind."""
         track = [self.fix]
-        for lead in self.forecast.fixes if self.forecast else ():
+        if forecast is None:
+            return track
+        continuation = [lead for lead in self.forecasts[0].fixes if lead.time >= forecast.fixes[-1].time + 2 * CYCLE]
+        for lead in (*forecast.fixes, *continuation):
             if lead.time >= self.fix.time + MIN_STEP:
                 track.append(replace(lead, wind_ms=lead.wind_ms or track[-1].wind_ms))
         return track
@@ -140,11 +147,16 @@ def merge_storms(reports: list[Report]) -> list[MergedStorm]:
         if apart_km <= SAME_STORM_KM and len(catalogues) == len(joined):
             storms |= dict.fromkeys(joined, joined)
     merged = [[report for key in sorted(keys) for report in tracks[key]] for keys in dict.fromkeys(storms.values())]
-    return [MergedStorm(_as_storm_if_formed(each)) for each in merged]
+    return [MergedStorm(part) for reports in merged for part in _storm_and_invest(reports) if part]
 
 
-def _as_storm_if_formed(reports: list[Report]) -> list[Report]:
-    return [report for report in reports if not report.disturbance] or reports
+def _storm_and_invest(reports: list[Report]) -> tuple[list[Report], list[Report]]:
+    """An invest that has become a storm is dropped. One that goes on after the storm's last fix stands apart."""
+    storm = [report for report in reports if not report.disturbance]
+    invest = [report for report in reports if report.disturbance]
+    storm_until = max((report.issued_at for report in storm), default=datetime.min)
+    goes_on = any(report.issued_at > storm_until for report in invest)
+    return storm, invest if goes_on else []
 
 
 def _apart_km(first: list[Report], second: list[Report]) -> float:

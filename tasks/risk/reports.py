@@ -23,9 +23,15 @@ ADVISORIES = """
     LEFT JOIN (SELECT track_id, arg_max(name, time) AS name FROM tracks GROUP BY track_id) USING (track_id)
     WHERE issued_at BETWEEN ? AND ? ORDER BY issued_at, agency, track_id, is_forecast, revision, lead_h
 """
+# A fix that one look saw as the latest, and the next as the one before, has its wind from the first.
 INVESTS = """
-    SELECT track_id, fix_at, latitude, longitude, wind_ms, min(checked_at) AS received_at FROM listings
-    WHERE state = 'invest' AND fix_at BETWEEN ? AND ? GROUP BY ALL ORDER BY ALL
+    SELECT track_id, fix_at, latitude, longitude, max(wind_ms) AS wind_ms, min(checked_at) AS received_at
+    FROM (
+        SELECT track_id, checked_at, fix_at, latitude, longitude, wind_ms FROM listings WHERE state = 'invest'
+        UNION ALL
+        SELECT track_id, checked_at, previous_fix_at, previous_latitude, previous_longitude, NULL FROM listings
+    )
+    WHERE fix_at BETWEEN ? AND ? GROUP BY ALL ORDER BY ALL
 """
 EXTRATROPICAL_CATEGORY = 9
 

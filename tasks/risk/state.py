@@ -8,7 +8,8 @@ from schemas.period import CYCLE, HOUR, NEXT_WARNING_AFTER_CYCLE, WARNING_GRACE
 from schemas.units import KNOTS_PER_MS
 from tasks.risk.coverage import Coverage
 from tasks.risk.merge import OUTDATED_AFTER, MergedStorm
-from tasks.risk.reports import Report
+from tasks.risk.reports import Fix, Report
+from tasks.sources.feeds.registry import FEEDS
 
 # The strongest depression. The next step, 35 kt, is a gale.
 SPENT_MS = 30.5 / KNOTS_PER_MS
@@ -36,7 +37,8 @@ def state_of(storm: MergedStorm, basin: str, coverage: Coverage, judged_at: date
     if storm.track_ids & coverage.vouched_ids["open"]:
         return State.OVERDUE
     is_closed = bool(storm.warnings) and not open_warnings
-    is_dropped = voucher is not None
+    # A deck that stops proves nothing, however fresh the others in its folder are.
+    is_dropped = voucher is not None and voucher.is_list
     if (is_closed or is_dropped) and not can_blow:
         return State.ENDED
     if is_closed:
@@ -54,15 +56,22 @@ def _is_last(warning: Report, coverage: Coverage) -> bool:
 
 
 def _is_current(warning: Report, coverage: Coverage, judged_at: datetime) -> bool:
-    """No grace is given if a list has shown that there is a warning which could not be read."""
+    """False at once if its agency lists a warning that could not be read, since that may be a special one."""
+    for row in coverage.listings:
+        if row["track_id"] == warning.track_id and row["problem"] and FEEDS[row["feed"]].agency == warning.agency:
+            return False
     due_at = warning.next_due_at or warning.issued_at + NEXT_WARNING_AFTER_CYCLE
-    is_unread = any(row["track_id"] == warning.track_id and row["problem"] for row in coverage.listings)
-    return judged_at < due_at if is_unread else judged_at <= due_at + WARNING_GRACE
+    return judged_at <= due_at + WARNING_GRACE
 
 
 def _can_bring_gale(storm: MergedStorm, judged_at: datetime) -> bool:
-    """By its last forecast, or its last fix, fading slowly. Land is left out, since it may be back at sea."""
-    track = storm.forecast_track
+    """By any of its last forecasts, or else by its last fix."""
+    tracks = [storm.track_under(forecast) for forecast in storm.forecasts] or [[storm.fix]]
+    return any(_has_gale_left(track, judged_at) for track in tracks)
+
+
+def _has_gale_left(track: list[Fix], judged_at: datetime) -> bool:
+    """After its end the wind fades slowly. Land is left out, since the storm may be back at sea."""
     passed = [fix for fix in track if fix.time <= judged_at] or track[:1]
     ahead = track[len(passed) :]
     if ahead:

@@ -16,10 +16,10 @@ from schemas.geo import position_text
 from schemas.period import HOUR
 from schemas.units import KNOTS_PER_MS
 from tasks.geography import is_land
-from tasks.risk.doubt import StrayStorm
+from tasks.risk.doubt import FASTEST_KM_PER_H, STRAY_KM_PER_H, StrayStorm
 from tasks.risk.intensity import Modelled
 from tasks.risk.merge import MergedStorm
-from tasks.risk.reports import Fix
+from tasks.risk.reports import Fix, Report
 from tasks.risk.state import State
 
 # The other centres' track errors at 24 h are about a fifth above NHC's.
@@ -60,9 +60,12 @@ class KnownStorm:
 
     @cached_property
     def outlook(self) -> Outlook:
-        forecast = self.merged.forecast
+        return self._outlook_under(self.merged.forecast)
+
+    def _outlook_under(self, forecast: Report | None) -> Outlook:
         past = self._course(self.merged.past_track)
-        official = self._course(self.merged.forecast_track) if forecast else None
+        track = self.merged.track_under(forecast)
+        official = self._course(track) if forecast else None
         return Outlook(
             past,
             day_of_year=self.at.timetuple().tm_yday,
@@ -72,15 +75,16 @@ class KnownStorm:
             error_scale=NHC_ERROR_SCALE if forecast and forecast.agency == "NHC" else OTHER_ERROR_SCALE,
             motion=self.motion,
             intensities=self.modelled.intensities if self.modelled else None,
-            radii=self._radii(official or past),
+            radii=self._radii(official or past, track[1:]),
             is_closed=self.state is State.CLOSED,
         )
 
     @cached_property
     def scenarios(self) -> Scenarios:
-        """The same whenever they are drawn from the same inputs."""
+        """Shared equally among the agencies' forecasts, and the same whenever they are drawn from the same inputs."""
         seed = zlib.crc32(f"{self.storm_id} {self.at:%Y%m%d%H}".encode())
-        return scenarios.sample(self.outlook, is_land, np.random.default_rng(seed))
+        outlooks = [self.outlook, *map(self._outlook_under, self.merged.forecasts[1:])]
+        return Scenarios.mixed([scenarios.sample(each, is_land, np.random.default_rng(seed)) for each in outlooks])
 
     @cached_property
     def central(self) -> Scenarios:
@@ -93,16 +97,29 @@ class KnownStorm:
         wind_kt = (fix.wind_ms or 0) * KNOTS_PER_MS
         return f"{position_text(fix.latitude, fix.longitude)} with {wind_kt:.0f} kt on {fix.time:%d %b %H:%M} UTC"
 
+    @property
+    def sentence(self) -> str:
+        closed = " Its agency has closed it, and it may still bring a gale." if self.state is State.CLOSED else ""
+        return f"{self.name} was at {self.last_seen}.{closed}"
+
+    @property
+    def has_known_motion(self) -> bool:
+        return bool(self.merged.forecast) or len(self.merged.past_track) > 1
+
     @cached_property
     def doubt(self) -> StrayStorm:
         """Where it may be, if it is overdue."""
-        guide = "its last forecast" if self.merged.forecast else "its last motion"
-        reason = (
-            f"{self.name} is overdue: no current warning on it has been read. It was last at {self.last_seen}, "
-            f"and is carried on {guide}."
-        )
+        if self.merged.forecast:
+            guide = "is carried on its last forecast"
+        else:
+            guide = "is carried on its last motion" if self.has_known_motion else "its motion is not known"
         return StrayStorm(
-            reason, self.central.latitude[0], self.central.longitude[0], self._age_h(self.merged.fix.time)
+            f"{self.name} is overdue: no current warning on it has been read. It was last at {self.last_seen}, "
+            f"and {guide}.",
+            self.central.latitude[0],
+            self.central.longitude[0],
+            fix_age_h=self._age_h(self.merged.fix.time),
+            stray_km_per_h=STRAY_KM_PER_H if self.has_known_motion else FASTEST_KM_PER_H,
         )
 
     @cached_property
@@ -111,13 +128,11 @@ class KnownStorm:
         newest, forecast, size = self.merged.newest, self.merged.forecast, self.merged.size_report
         position = f"{newest.agency} {'best' if newest.is_best_track else 'operational'} track"
         if forecast:
-            track = Input(
-                f"{forecast.agency} official forecast, with published errors", self._age_h(forecast.issued_at)
-            )
+            track = self._official_input()
         elif self.motion:
             track = Input("statistical, fitted to the stored best tracks")
         else:
-            track = Input("its last motion, with wide errors")
+            track = Input(f"its last {'motion' if self.has_known_motion else 'position'}, with wide errors")
         if size:
             radii = Input(f"{size.agency} wind radii", self._age_h(size.issued_at))
         else:
@@ -128,6 +143,14 @@ class KnownStorm:
             "intensity": track if forecast else self._unofficial_intensity(),
             "size": radii,
         }
+
+    def _official_input(self) -> Input:
+        """Its age is that of the oldest forecast."""
+        forecasts = self.merged.forecasts
+        agencies = " and ".join(sorted(forecast.agency for forecast in forecasts))
+        noun = "forecast" if len(forecasts) == 1 else "forecasts in equal shares"
+        age_h = max(self._age_h(forecast.issued_at) for forecast in forecasts)
+        return Input(f"{agencies} official {noun}, with published errors", age_h)
 
     def _unofficial_intensity(self) -> Input:
         if self.modelled:
@@ -150,10 +173,10 @@ class KnownStorm:
             wind_ms=np.array([fix.wind_ms for fix in fixes], float),
         )
 
-    def _radii(self, course: Course) -> Radii | None:
+    def _radii(self, course: Course, leads: list[Fix]) -> Radii | None:
         """The shapes that fit the latest analysed radii, then those of the forecast's leads."""
         analysed = [self.merged.size_report.fixes[0]] if self.merged.size_report else []
-        fixes = [fix for fix in (*analysed, *self.merged.forecast_track[1:]) if fix.radii]
+        fixes = [fix for fix in (*analysed, *leads) if fix.radii]
         if not fixes:
             return None
         hours = np.array([self._hours(fix.time) for fix in fixes])

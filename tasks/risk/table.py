@@ -17,6 +17,7 @@ from schemas.units import KNOTS_PER_MS, utc_now
 from tasks.progress import progress_bar
 from tasks.risk.history import StormHistory, Viewpoint
 from tasks.risk.known import KnownStorms
+from tasks.risk.state import State
 from tasks.risk.storm import KnownStorm
 from warehouse.catalog import refresh_catalog
 from warehouse.commit import upsert
@@ -167,12 +168,14 @@ def _chances(storms_kt: np.ndarray, models_kt: list[np.ndarray]) -> np.ndarray:
 def _inputs(
     known: KnownStorms, basin: str, storms: list[KnownStorm], doubts: list[str], disturbances: list[str]
 ) -> str:
-    """As JSON: what vouches for the basin, each storm's inputs, and any doubts and disturbances within reach."""
+    """As JSON: what vouches for the basin, each storm's inputs, and a sentence on each thing within reach."""
     voucher = known.vouchers.get(basin)
     described: dict = {
         "basin": {"source": voucher.source, "age_h": voucher.age_h} if voucher else {"problem": known.gaps[basin]}
     }
     for storm in storms:
         described[storm.storm_id] = {name: asdict(each) for name, each in storm.inputs.items()}
-    remarks = {"doubts": doubts, "disturbances": disturbances}
+    # An overdue storm is described among the doubts.
+    sightings = [storm.sentence for storm in storms if storm.state is not State.OVERDUE]
+    remarks = {"storms": sightings, "doubts": doubts, "disturbances": disturbances}
     return json.dumps(described | {name: sentences for name, sentences in remarks.items() if sentences})

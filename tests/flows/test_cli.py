@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 
 import pytest
 from typer.testing import CliRunner
@@ -110,3 +111,15 @@ def test_doctor_probes_every_live_service_and_fails_where_no_list_is_left(stand_
         run("doctor")
     roots = {path.split("/")[1] for _, path in stand_in.calls}
     assert {"jtwc-warnings", "nhc-storms", "nmc", "jtwc", "nhc", "gfs", "gmgsi"} <= roots
+
+
+def test_doctor_asks_the_services_all_at_once(stand_in, home):
+    # Each of the two is answered only when the other has been asked.
+    both_asked = threading.Barrier(2, timeout=10)
+
+    def fault(method, path):
+        if path.startswith(("/ibtracs/", "/cma/")):
+            both_asked.wait()
+
+    stand_in.fault = fault
+    assert "FAILED" not in run("doctor") and not both_asked.broken

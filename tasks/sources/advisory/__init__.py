@@ -25,15 +25,15 @@ def read(path: Path, context: Context) -> Batch:
             raise RefusedError("It lists no storm, so there is nothing to load.")
         rows = [row for storm in storms for row in bulletin_rows(storm.bulletin, is_forecast=False)]
     else:
-        bulletin = read_bulletin(text)
+        bulletin = read_bulletin(text, path.name)
         rows = bulletin_rows(bulletin, is_forecast=not bulletin.alert)
     return advisory_batch("advisory", pd.DataFrame(rows))
 
 
-def read_bulletin(text: str) -> Bulletin:
+def read_bulletin(text: str, file_name: str = "") -> Bulletin:
     """Any one warning or alert."""
     try:
-        bulletin = _by_its_own_words(plain_words(text))
+        bulletin = _by_its_own_words(plain_words(text), file_name)
     except ValueError as error:
         raise RefusedError(f"One of its times is impossible ({error}); fetch the text again.") from None
     if any(later.valid_at <= earlier.valid_at for earlier, later in pairwise(bulletin.points)):
@@ -41,11 +41,11 @@ def read_bulletin(text: str) -> Bulletin:
     return bulletin
 
 
-def _by_its_own_words(words: str) -> Bulletin:
+def _by_its_own_words(words: str, file_name: str) -> Bulletin:
     if nhc.HEADER.search(words):
         return nhc.read_advisory(words)
     if jtwc.TCW_HEADER.search(words) or jtwc.PROSE_HEADER.search(words):
-        return jtwc.read_warning(words)
+        return jtwc.read_warning(words, file_name)
     if "FORMATION ALERT" in words:
         return jtwc.read_alert(words)
     raise RefusedError(

@@ -55,6 +55,8 @@ class Bulletin:
     past_track: list[Point] = field(default_factory=list)
     # "formation" or "cancelled", for a disturbance that is not a storm.
     alert: str | None = None
+    # The letter after the number of a warning that was amended off schedule.
+    amendment: str = ""
 
     @property
     def issued_at(self) -> datetime:

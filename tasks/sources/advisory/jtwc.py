@@ -22,7 +22,7 @@ NOT_TROPICAL = re.compile(r"(?<!BECOMING )EXTRATROPICAL|POST-TROP|DISSIPATED")
 LONGEST_LIFE = timedelta(days=31)
 
 
-def read_warning(words: str) -> Bulletin:
+def read_warning(words: str, file_name: str) -> Bulletin:
     """`words` is the text as `plain_words` gives it. A `.tcw` has the numbers in a table, and then the same prose."""
     if words.count("WARNING POSITION:") > 1:
         raise RefusedError("It holds several warnings; give one a file, or a zip of such files.")
@@ -31,6 +31,7 @@ def read_warning(words: str) -> Bulletin:
     if not (is_final or promise or "NNNN" in words):
         raise RefusedError("It stops before the remarks that end a warning; fetch the whole text again.")
     if header := TCW_HEADER.search(words):
+        _require_whole_tcw(words)
         cycle_text, number, letter, name, warning_number = header.groups()
         points = _table_points(words, datetime.strptime(cycle_text, "%Y%m%d%H"))
     elif header := PROSE_HEADER.search(words):
@@ -41,10 +42,11 @@ def read_warning(words: str) -> Bulletin:
     cycle = points[0].valid_at
     if pressure := re.search(r"MINIMUM CENTRAL PRESSURE AT \d{6}Z IS (\d+) MB", words):
         points[0] = replace(points[0], pressure_hpa=int(pressure[1]))
+    amendment = re.search(rf"\b(?:WARNING NR|{number}{letter} \S+) {warning_number}([A-Z])\b", words)
     waves = re.search(r"SIGNIFICANT WAVE HEIGHT AT \d{6}Z IS (\d+) FEET", words)
     return Bulletin(
         agency="JTWC",
-        track_id=_track_id(BASIN_CODES[letter], int(number), cycle),
+        track_id=_track_id(BASIN_CODES[letter], int(number), cycle, file_name),
         name=storm_name(name or ""),
         points=points,
         published_at=_published_at(words, cycle),
@@ -53,14 +55,28 @@ def read_warning(words: str) -> Bulletin:
         is_final=is_final,
         seas=Seas(highest_m=round(int(waves[1]) * M_PER_FOOT, 2)) if waves else Seas(),
         past_track=[fix for fix in _past_track(words) if fix.valid_at < cycle],
+        amendment=amendment[1] if amendment else "",
     )
 
 
-def _track_id(basin_code: str, number: int, cycle: datetime) -> str:
-    """A warning gives no year. In a season's first month, a storm with a later number is left from the one before."""
+def _require_whole_tcw(words: str) -> None:
+    """Its past track comes last, oldest fix first, so a cut there would leave an old position as the latest."""
+    if "NNNN" not in words.rpartition("//")[2]:
+        raise RefusedError("It stops before the NNNN that ends a .tcw file; fetch the whole text again.")
+
+
+def _track_id(basin_code: str, number: int, cycle: datetime, file_name: str = "") -> str:
+    """A warning gives no year, which matters in a season's first month. JTWC's own name for the file has it.
+
+    Without that name, a storm with a later number is taken to be left from the season before.
+    """
+    storm = f"{basin_code}{number:02d}"
+    this_season, earlier_season = season_of(basin_code, cycle), season_of(basin_code, cycle - LONGEST_LIFE)
+    for season in (this_season, earlier_season):
+        if file_name.upper().startswith(f"{storm}{season % 100:02d}"):
+            return f"{storm}{season}"
     is_numbered_late = EARLY_NUMBERS < number < 50
-    season = season_of(basin_code, cycle - LONGEST_LIFE if is_numbered_late else cycle)
-    return f"{basin_code}{number:02d}{season}"
+    return f"{storm}{earlier_season if is_numbered_late else this_season}"
 
 
 def _published_at(words: str, cycle: datetime) -> datetime | None:
@@ -70,7 +86,9 @@ def _published_at(words: str, cycle: datetime) -> datetime | None:
 
 def _table_points(words: str, cycle: datetime) -> list[Point]:
     leads = TCW_LEAD.findall(words)
-    if not leads or leads[0][0] != "000" or len(leads) != len(re.findall(r"\bT\d{3} ", words)):
+    quadrants_read = sum(lead[-1].count("QD") for lead in leads)
+    is_all_read = len(leads) == len(re.findall(r"\bT\d{3} ", words)) and quadrants_read == words.count(" QD")
+    if not leads or leads[0][0] != "000" or not is_all_read:
         raise RefusedError("A line of its table of leads is missing or damaged; fetch the whole text again.")
     notes = dict(re.findall(r"\b(\d{3})HR (.*?)(?= \d{3}HR | SUBJ|$)", words))
     points = []
@@ -133,6 +151,7 @@ def read_alert(words: str) -> Bulletin:
     fixes = _past_track(words)
     if not (header and fixes):
         raise RefusedError("It is not a whole formation alert in the .tcw form; give that form.")
+    _require_whole_tcw(words)
     fix = fixes[-1]
     # The header has X for the basin. A disturbance keeps its letter when it moves into another.
     named = re.search(rf"\b{header[1]}([{''.join(BASIN_CODES)}])\b", words)

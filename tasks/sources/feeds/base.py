@@ -23,10 +23,14 @@ class Listing:
     state: str
     product: str | None = None
     problem: str | None = None
+    region: str | None = None
     fix_at: datetime | None = None
     latitude: float | None = None
     longitude: float | None = None
     wind_ms: float | None = None
+    previous_fix_at: datetime | None = None
+    previous_latitude: float | None = None
+    previous_longitude: float | None = None
     next_due_at: datetime | None = None
     products: tuple[Reply, ...] = ()
 
@@ -41,7 +45,7 @@ class Look:
     listings: list[Listing] = field(default_factory=list)
     # By basin: why the look says nothing of it.
     problems: dict[str, str] = field(default_factory=dict)
-    # False for a folder of decks with nothing fresh in it, which may be quiet or may have frozen.
+    # False if nothing in it shows that it is kept up: it may be quiet, or may have frozen.
     is_alive: bool = True
 
 
@@ -54,10 +58,14 @@ class Feed:
     source: Source
     # Takes the storms that earlier looks left open, as each one's track id and product. It asks for those too.
     poll: Callable[[FeedClient, dict[str, str | None]], Look]
-    # True for an agency's own list of its current warnings.
-    is_list: bool = True
+    # The agency whose own list of current warnings this is. None for a folder of decks.
+    agency: str | None = None
     # The feed whose decks show this one which storms to ask for, should its own list leave one out.
     decks_feed: str | None = None
+
+    @property
+    def is_list(self) -> bool:
+        return self.agency is not None
 
 
 def basins_of_id(track_id: str) -> tuple[str, ...]:

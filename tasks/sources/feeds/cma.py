@@ -37,7 +37,8 @@ def poll(client: FeedClient, followed: dict[str, str | None]) -> Look:
     dated_at = max((listing.fix_at for listing in listings if listing.fix_at), default=utc_now())
     problem = problem or frozen_list(listings, dated_at) or omitted_storm(unlisted)
     found = [listing for listing in unlisted if listing.is_current or listing.state == "closed"]
-    return Look([*listings, *found], {"WP": problem} if problem else {})
+    # The list keeps the whole year's storms. An empty one is broken, or has just dropped December's.
+    return Look([*listings, *found], {"WP": problem} if problem else {}, is_alive=bool(entries))
 
 
 def _get(client: FeedClient, name: str) -> Reply:
@@ -62,4 +63,4 @@ def _fetch(client: FeedClient, feed_id: int, is_listed_as_stopped: bool) -> List
     )
 
 
-FEED = Feed("cma-live", "CMA's warnings", ("WP",), cma_live.SOURCE, poll)
+FEED = Feed("cma-live", "CMA's warnings", ("WP",), cma_live.SOURCE, poll, agency="CMA")

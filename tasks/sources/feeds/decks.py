@@ -21,6 +21,7 @@ from tasks.sources.feeds.client import FeedClient, Reply
 LONGEST_LIFE = timedelta(days=30)
 # No basin has numbered more storms than this since its oldest active one.
 LATEST_NUMBERS = 8
+DECKS_AT_ONCE = 4
 # An a-deck is large, and its forecast is of use only while the storm's fixes are recent.
 FORECASTS_MATTER = timedelta(days=2)
 INVEST_LASTS = timedelta(hours=24)
@@ -48,17 +49,20 @@ def _poll(setting: str, codes: tuple[str, ...], client: FeedClient, followed: di
     """Reads every mirror. Each storm comes from the one with its newest fix."""
     mirrors = [Mirror.parse(folders) for folders in getattr(client.settings, setting).split()]
     outcomes = client.each([partial(_read_mirror, client, mirror, codes) for mirror in mirrors])
-    answers = [outcome for outcome in outcomes if isinstance(outcome, list)]
+    looks = [outcome for outcome in outcomes if isinstance(outcome, Look)]
     errors = [outcome for outcome in outcomes if isinstance(outcome, CyclaneError)]
-    if not answers:
+    if not looks:
         raise errors[0] if errors else CyclaneError(f"{setting} names no folder.")
     newest: dict[str, Listing] = {}
-    for listing in (listing for listings in answers for listing in listings):
+    for listing in (listing for look in looks for listing in look.listings):
         newest[listing.track_id] = max(newest.get(listing.track_id, listing), listing, key=_freshness)
     fresh_after = utc_now() - NEXT_WARNING_AFTER_CYCLE - WARNING_GRACE
     is_alive = any(listing.fix_at and listing.fix_at >= fresh_after for listing in newest.values())
     unread = [listing for listing in newest.values() if listing.problem]
     problems = {basin: str(listing.problem) for listing in unread for basin in basins_of_id(listing.track_id)}
+    for basin, problem in looks[0].problems.items():
+        if all(basin in look.problems for look in looks):
+            problems[basin] = problem
     return Look(list(newest.values()), problems, is_alive)
 
 
@@ -66,27 +70,32 @@ def _freshness(listing: Listing) -> tuple[datetime, int]:
     return listing.fix_at or datetime.min, len(listing.products)
 
 
-def _read_mirror(client: FeedClient, mirror: Mirror, codes: tuple[str, ...]) -> list[Listing]:
+def _read_mirror(client: FeedClient, mirror: Mirror, codes: tuple[str, ...]) -> Look:
+    """A season's folder that cannot be read leaves its own basins unseen, and the other folders' storms stand."""
     now = utc_now()
-    series = {(code, season_of(code, time)) for code in codes for time in (now - LONGEST_LIFE, now)}
+    series = sorted({(code, season_of(code, time)) for code in codes for time in (now - LONGEST_LIFE, now)})
     # Without `{year}`, every season is in one folder.
     folders = {mirror.url("", season): season for _, season in series}
-    pages = {url: _index_page(client, mirror, season) for url, season in folders.items()}
-    readers = []
-    for code, season in sorted(series):
+    outcomes = client.each([partial(_index_page, client, mirror, season) for season in folders.values()])
+    pages = dict(zip(folders, outcomes, strict=True))
+    storm_ids, invest_ids = [], []
+    problems: dict[str, str] = {}
+    for code, season in series:
         page = pages[mirror.url("", season)]
+        if isinstance(page, CyclaneError):
+            problems |= dict.fromkeys(FILED_UNDER[code], str(page))
+            continue
         numbers = sorted(set(re.findall(rf"\bb{code.lower()}(\d\d){season}\.dat", page)))
         # Numbers from 50 to 89 are for tests.
-        storm_ids = [f"{code}{number}{season}" for number in numbers if number < "50"]
-        invest_ids = [f"{code}{number}{season}" for number in numbers if number >= "90"]
-        readers.append(partial(_read_storms, client, mirror, storm_ids[-LATEST_NUMBERS:]))
-        readers.append(partial(_read_invests, client, mirror, invest_ids))
+        storm_ids.append([f"{code}{number}{season}" for number in numbers if number < "50"][-LATEST_NUMBERS:])
+        invest_ids += [f"{code}{number}{season}" for number in numbers if number >= "90"]
+    readers = [partial(_read_storms, client, mirror, track_ids) for track_ids in storm_ids]
     listings = []
-    for outcome in client.each(readers):
+    for outcome in client.each([*readers, partial(_read_invests, client, mirror, invest_ids)]):
         if isinstance(outcome, CyclaneError):
             raise outcome
         listings += outcome
-    return listings
+    return Look(listings, problems)
 
 
 def _index_page(client: FeedClient, mirror: Mirror, season: int) -> str:
@@ -105,42 +114,65 @@ def _index_page(client: FeedClient, mirror: Mirror, season: int) -> str:
 
 
 def _read_storms(client: FeedClient, mirror: Mirror, track_ids: list[str]) -> list[Listing]:
+    """The decks of one basin and season, from the latest back to one that is long over. A few are read at a time."""
+    latest_first = track_ids[::-1]
     listings = []
-    for track_id in reversed(track_ids):
-        try:
-            reply, fix = _last_fix(client, mirror, track_id)
-        except CyclaneError as error:
-            listings.append(Listing(track_id, "deck", problem=f"b{track_id.lower()}.dat cannot be read: {error}"))
-            continue
-        age = utc_now() - fix["issued_at"]
-        listing = Listing(track_id, "deck", fix_at=fix["issued_at"], products=(reply,))
-        if age < FORECASTS_MATTER and (forecasts := _official_forecasts(client, mirror, track_id)):
-            listing = replace(listing, products=(*listing.products, forecasts))
-        listings.append(listing)
-        if age > LONGEST_LIFE:
-            break
+    for start in range(0, len(latest_first), DECKS_AT_ONCE):
+        batch = latest_first[start : start + DECKS_AT_ONCE]
+        outcomes = client.each([partial(_read_storm, client, mirror, track_id) for track_id in batch])
+        for track_id, outcome in zip(batch, outcomes, strict=True):
+            if isinstance(outcome, CyclaneError):
+                listings.append(Listing(track_id, "deck", problem=f"b{track_id.lower()}.dat cannot be read: {outcome}"))
+                continue
+            listings.append(outcome)
+            if outcome.fix_at and utc_now() - outcome.fix_at > LONGEST_LIFE:
+                return listings
     return listings
+
+
+def _read_storm(client: FeedClient, mirror: Mirror, track_id: str) -> Listing:
+    reply, fixes = _read_deck(client, mirror, track_id)
+    fix_at = fixes[-1]["issued_at"]
+    forecasts = _official_forecasts(client, mirror, track_id) if utc_now() - fix_at < FORECASTS_MATTER else None
+    return Listing(track_id, "deck", fix_at=fix_at, products=(reply, forecasts) if forecasts else (reply,))
 
 
 def _read_invests(client: FeedClient, mirror: Mirror, track_ids: list[str]) -> list[Listing]:
     """An invest's deck is not loaded as a track: it is no storm, and its number is used again within weeks."""
-    outcomes = client.each([partial(_last_fix, client, mirror, track_id) for track_id in track_ids])
+    outcomes = client.each([partial(_read_deck, client, mirror, track_id) for track_id in track_ids])
     listings = []
     for track_id, outcome in zip(track_ids, outcomes, strict=True):
-        if not isinstance(outcome, CyclaneError) and utc_now() - outcome[1]["issued_at"] <= INVEST_LASTS:
-            fix = outcome[1]
-            values = {name: fix[name] for name in ("latitude", "longitude", "wind_ms")}
-            listings.append(Listing(track_id, "invest", fix_at=fix["issued_at"], **values))
+        if isinstance(outcome, CyclaneError):
+            continue
+        _, fixes = outcome
+        if recent := [fix for fix in fixes if utc_now() - fix["issued_at"] <= INVEST_LASTS]:
+            listings.append(_invest_listing(track_id, recent))
     return listings
 
 
-def _last_fix(client: FeedClient, mirror: Mirror, track_id: str) -> tuple[Reply, dict]:
+def _invest_listing(track_id: str, fixes: list[dict]) -> Listing:
+    """With the fix before its latest, which gives its motion."""
+    values = {name: fixes[-1][name] for name in ("latitude", "longitude", "wind_ms")}
+    listing = Listing(track_id, "invest", fix_at=fixes[-1]["issued_at"], **values)
+    if len(fixes) == 1:
+        return listing
+    previous = fixes[-2]
+    return replace(
+        listing,
+        previous_fix_at=previous["issued_at"],
+        previous_latitude=previous["latitude"],
+        previous_longitude=previous["longitude"],
+    )
+
+
+def _read_deck(client: FeedClient, mirror: Mirror, track_id: str) -> tuple[Reply, list[dict]]:
+    """The b-deck, and its fixes with the latest last."""
     name = f"b{track_id.lower()}.dat"
     reply = client.get(mirror.url(name, int(track_id[-4:])), name)
     fixes = [point for point in atcf.deck_points(reply.text.splitlines()) if not point["is_forecast"]]
     if not fixes:
         raise RefusedError("It holds no fix.")
-    return reply, max(fixes, key=lambda fix: fix["issued_at"])
+    return reply, sorted(fixes, key=lambda fix: fix["issued_at"])
 
 
 def _official_forecasts(client: FeedClient, mirror: Mirror, track_id: str) -> Reply | None:
@@ -167,7 +199,7 @@ def _unzipped(content: bytes) -> bytes:
 
 def _feed(name: str, title: str, codes: tuple[str, ...]) -> Feed:
     basins = dict.fromkeys(basin for code in codes for basin in FILED_UNDER[code])
-    return Feed(name, title, tuple(basins), atcf.SOURCE, partial(_poll, f"{name}_url", codes), is_list=False)
+    return Feed(name, title, tuple(basins), atcf.SOURCE, partial(_poll, f"{name}_url", codes))
 
 
 JTWC_FEED = _feed("jtwc", "JTWC's decks", ("WP", "IO", "SH"))

@@ -19,7 +19,7 @@ REGIONS = {"NWPAC-NIO-WARNINGS": ("WP", "NI"), "SH-WARNINGS": ("SI", "SP"), "EPA
 BASINS = ("WP", "NI", "SI", "SP")
 QUIET = "No Current Tropical Cyclone Warnings"
 PRODUCT = re.compile(r"\b((?:wp|io|sh|ep|cp)\d{4})(?:\.tcw|web\.txt)")
-HEADING = re.compile(rf"\b{STORM}\b[^#<]{{0,60}}Warning\s+#(\d+)")
+HEADING = re.compile(rf"\b{STORM}\b[^#<]{{0,60}}Warning\s+#(\d+)([A-Z]?)\b")
 FIRST_ALERT_NUMBER = 90
 # The list changes at least with the two daily outlooks, at 06 and 18 UTC.
 LIST_LASTS = timedelta(hours=14)
@@ -32,7 +32,7 @@ def poll(client: FeedClient, followed: dict[str, str | None]) -> Look:
     problems: dict[str, str] = {}
     for guid, basins in REGIONS.items():
         description = descriptions.get(guid, "")
-        region_entries = _entries(description)
+        region_entries = _entries(description, basins)
         entries += region_entries
         if not _is_whole(description, region_entries):
             problems |= dict.fromkeys(
@@ -63,14 +63,18 @@ def _read_list(content: bytes) -> tuple[datetime, dict[str, str]]:
     return dated_at.astimezone(UTC).replace(tzinfo=None), descriptions
 
 
-def _entries(description: str) -> list[Entry]:
-    """From the links, since the headings are unbalanced HTML. A heading only adds its warning's number."""
-    numbers = {BASIN_CODES[letter] + storm: int(warning) for storm, letter, warning in HEADING.findall(description)}
+def _entries(description: str, basins: tuple[str, ...]) -> list[Entry]:
+    """From the links, since the headings are unbalanced HTML. A heading only adds its warning's number and letter."""
+    warnings = {
+        BASIN_CODES[basin_letter] + storm: (int(number), amendment)
+        for storm, basin_letter, number, amendment in HEADING.findall(description)
+    }
     entries = []
     for product in dict.fromkeys(PRODUCT.findall(description)):
         storm = product[:4].upper()
+        number, amendment = warnings.get(storm, (0, ""))
         is_alert = int(product[2:4]) >= FIRST_ALERT_NUMBER
-        entries.append(Entry(f"{storm}20{product[4:]}", product, numbers.get(storm, 0), is_alert))
+        entries.append(Entry(f"{storm}20{product[4:]}", product, number, amendment, is_alert, basins))
     return entries
 
 
@@ -106,4 +110,4 @@ def _fetch(client: FeedClient, entry: Entry) -> Listing:
     raise errors[0]
 
 
-FEED = Feed("jtwc-warnings", "JTWC's warnings", BASINS, advisory.SOURCE, poll, decks_feed="jtwc")
+FEED = Feed("jtwc-warnings", "JTWC's warnings", BASINS, advisory.SOURCE, poll, agency="JTWC", decks_feed="jtwc")

@@ -51,4 +51,4 @@ def _with_position(listing: Listing, storm: CurrentStorm, positions: Reply) -> L
     )
 
 
-FEED = Feed("nhc-storms", "NHC's advisories", BASINS, advisory.SOURCE, poll)
+FEED = Feed("nhc-storms", "NHC's advisories", BASINS, advisory.SOURCE, poll, agency="NHC")

@@ -20,7 +20,11 @@ class Entry:
     product: str
     # That of its latest warning; 0 if the list does not say.
     number: int = 0
+    # Such as the A of 21A.
+    amendment: str = ""
     is_alert: bool = False
+    # The basins of the part of the list that names it.
+    region: tuple[str, ...] = ()
 
 
 # Takes an entry, and gives its listing or raises.
@@ -30,17 +34,18 @@ Fetch = Callable[[FeedClient, Entry], Listing]
 def read_listing(entry: Entry, reply: Reply) -> Listing:
     """Raises unless the reply is a warning on that very storm, since a product's name is used again."""
     try:
-        bulletin = advisory.read_bulletin(reply.text)
+        bulletin = advisory.read_bulletin(reply.text, reply.name)
     except RefusedError as error:
         raise RefusedError(f"{reply.name} is refused: {error}") from None
     if bulletin.track_id[:4] != entry.track_id[:4] or utc_now() - bulletin.issued_at > STORM_MEMORY:
         raise CyclaneError(f"{reply.name} still holds {bulletin.track_id} of {bulletin.issued_at:%Y-%m-%d}.")
-    is_behind = bulletin.number < entry.number
+    is_behind = (bulletin.number, bulletin.amendment) < (entry.number, entry.amendment)
+    held, listed = f"{bulletin.number}{bulletin.amendment}", f"{entry.number}{entry.amendment}"
     return Listing(
         bulletin.track_id,
         state="alert" if bulletin.alert else "closed" if bulletin.is_final and not is_behind else "open",
         product=entry.product,
-        problem=f"{reply.name} holds warning {bulletin.number}, not {entry.number}." if is_behind else None,
+        problem=f"{reply.name} holds warning {held}, not {listed}." if is_behind else None,
         fix_at=bulletin.issued_at,
         next_due_at=bulletin.next_due_at or bulletin.issued_at + NEXT_WARNING_AFTER_CYCLE,
         products=(reply,),
@@ -63,7 +68,8 @@ def fetch_listings(
 
 
 def _or_unread(entry: Entry, outcome: Listing | CyclaneError) -> Listing:
+    region = ",".join(entry.region) or None
     if isinstance(outcome, Listing):
-        return outcome
-    unread = Listing(entry.track_id, "open", entry.product, problem=str(outcome))
-    return replace(unread, state="alert") if entry.is_alert else unread
+        return replace(outcome, region=region)
+    state = "alert" if entry.is_alert else "open"
+    return Listing(entry.track_id, state, entry.product, problem=str(outcome), region=region)

@@ -11,23 +11,9 @@ from schemas.period import Period
 from tasks.risk.history import StormHistory, Viewpoint
 from tasks.simulation import products
 from tasks.sources.advisory.bulletin import Bulletin, Point
-from tests.feeds import HOUR, Feeds, a_deck, b_deck, cma_view, states, straight, voyage
+from tests.feeds import CYCLE, HOUR, LISTS, NOW, ROUTE, TYPHOON, a_deck, b_deck, cma_view, states, straight, voyage
 from tests.helpers import DATA, load, load_text, needs_data, query
 from warehouse.query import connect
-
-# Two months after the stand-in's own storms.
-CYCLE = datetime(2021, 10, 20, 6)
-NOW = CYCLE + timedelta(hours=4, minutes=2)
-TYPHOON = straight("WP182021", CYCLE, (18, 135), [100] * 8)
-# Head on into it.
-ROUTE = [(18, 126), (18, 134)]
-LISTS = "jtwc-warnings", "nhc-storms", "nmc"
-
-
-@pytest.fixture
-def feeds(stand_in, home, clock):
-    clock(NOW)
-    return Feeds(stand_in)
 
 
 @pytest.mark.parametrize(("track_id", "longitude"), [("CP012021", -179), ("EP052021", 181.5), ("EP052021", 178)])
@@ -202,6 +188,7 @@ def test_a_replay_knows_what_had_been_received_or_for_an_archive_published(feeds
 
     feeds.warn(replace(TYPHOON, past_track=[]), dated_at=NOW)
     voyage(home, ROUTE)
+    clock(NOW + HOUR)
     assert [knows(CYCLE + hours * HOUR) for hours in (1.5, 3.5, 4.5)] == [False, False, True]
     earlier = straight("WP172021", CYCLE - 480 * HOUR, (18, 135), [100] * 8)
     load_text(home, "atcf", a_deck(earlier))

@@ -17,7 +17,7 @@ from schemas.errors import CyclaneError, RefusedError
 from tasks.simulation import products
 from tasks.sources.advisory import read_bulletin
 from tasks.sources.advisory.nhc import read_current_storms
-from tests.feeds import b_deck, straight
+from tests.feeds import TYPHOON, b_deck, straight
 from tests.helpers import DATA, frame, load, load_text, needs_data, query, refusal, versions, write
 from tests.replay.nhc import members
 
@@ -76,11 +76,13 @@ def test_an_advisory_counts_its_leads_from_the_cycle_into_the_new_year(home, tex
         (ADVISORY.replace("47.7N", "47,7N"), "no forecast at 01/0600Z"),
         (ADVISORY.replace("01/0600Z", "17/0600Z"), "times is impossible"),
         (ADVISORY.replace("210NE", "21ONE"), "radii"),
+        (products.jtwc_tcw(TYPHOON).replace("160 SE QD", "16O SE QD", 1), "table of leads is missing or damaged"),
+        (products.jtwc_tcw(TYPHOON)[:-30], "stops before the NNNN"),
         ("HURRICANE LEE WIND SPEED PROBABILITIES NUMBER 3", "not an NHC forecast/advisory"),
         ('{"activeStorms": [{"id": "../x"}]}', "not a storm's id"),
         ("x" * 2**21, "more than 1 MB"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_damaged_text_is_refused_with_its_cause(home, text, cause):
     assert cause in refusal(load_text(home, "advisory", text))
@@ -124,6 +126,7 @@ def test_a_text_that_is_cut_short_is_refused_or_has_its_whole_forecast(storm, wr
     except RefusedError:
         return
     assert (cut.points, cut.is_final, cut.next_due_at) == (whole.points, whole.is_final, whole.next_due_at)
+    assert cut.past_track == whole.past_track
 
 
 @pytest.mark.parametrize(
