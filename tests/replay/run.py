@@ -139,7 +139,7 @@ def check_faulty(tally, healthy, faulty, spell, random):
 
 
 def replay(start, end, spells, seed=0):
-    """From two new homes, between two midnights."""
+    """From new homes, between two midnights. With no spells, only the healthy home is run."""
     tally, random = Tally(), np.random.default_rng(seed)
     with tempfile.TemporaryDirectory() as folder, serve(StandIn(DEMO_SEASON)) as stand_in:
         urls = {"CYCLANE_NHC_URL": f"{stand_in.url}/nhc", "CYCLANE_HTTP_ATTEMPTS": "1"}
@@ -152,7 +152,9 @@ def replay(start, end, spells, seed=0):
             with patch("schemas.units.datetime", fixed_clock(time)):
                 healthy = live_steps(healthy_home, stand_in, files_at(time))
                 check_healthy(tally, healthy_home, healthy, time)
-                faulty = live_steps(faulty_home, stand_in, spell.spoil(files_at, time) if spell else files_at(time))
+                if spells:
+                    served = spell.spoil(files_at, time) if spell else files_at(time)
+                    faulty = live_steps(faulty_home, stand_in, served)
             if spell and healthy.storms:
                 check_faulty(tally, healthy, faulty, spell, random)
             tally.counts["runs"] += 1

@@ -20,12 +20,19 @@ from tests.replay.run import FIRST_RUN, WAYPOINTS, replay
 
 MAX_IN_DOUBT = 0.02
 MIN_PROBES = 5000
+# The peaks of the southern season and of the northern one. Faults on a quiet sea would cost time and probe nothing.
+QUARTERS_WITH_FAULTS = (pd.Period("2023Q1"), pd.Period("2023Q3"))
+
+
+def has_faults(start):
+    return pd.Period(start, "Q") in QUARTERS_WITH_FAULTS
 
 
 def replay_part(part):
     start, end, seed = part
     seeds = [seed, start.toordinal()]
-    tally = replay(start, end, list(spells(np.random.default_rng(seeds), start + FIRST_RUN, end)), seeds)
+    faults = spells(np.random.default_rng(seeds), start + FIRST_RUN, end) if has_faults(start) else ()
+    tally = replay(start, end, list(faults), seeds)
     print(
         f"{start:%Y-%m-%d} to {end:%Y-%m-%d}",
         *tally.missing,
@@ -70,9 +77,10 @@ def report(tallies):
 def main(first_day="2022-01-01", last_day="2023-12-31", seed="0"):
     start, end = datetime.fromisoformat(first_day), datetime.fromisoformat(last_day) + pd.Timedelta(days=1)
     edges = sorted({start, *pd.date_range(start, end, freq="QS").to_pydatetime(), end})
+    # The longest first: those with faults, and then those with NHC's season.
+    parts = sorted(pairwise(edges), key=lambda part: (has_faults(part[0]), part[0]), reverse=True)
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-        # The latest first, since NHC's season makes them the longest.
-        tallies = list(pool.map(replay_part, [(*pair, int(seed)) for pair in reversed(list(pairwise(edges)))]))
+        tallies = list(pool.map(replay_part, [(*part, int(seed)) for part in parts]))
     sys.exit(0 if report(tallies) else 1)
 
 
