@@ -9,19 +9,19 @@ from prefect import flow
 from prefect.runtime import flow_run
 from pydantic import Field
 
-from flows import artifacts
 from flows.fill import Filled, excuse_if_covered, fill, from_inbox, problems_of, summary_table
-from flows.liveness import run_home
 from flows.modelling import Modelled, train_evaluate_forecast
+from flows.runtime import artifacts
+from flows.runtime.run_locks import run_home
 from schemas.errors import CyclaneError
 from schemas.period import Period
 from schemas.tables import TRACKS
-from tasks.backfill_request import DEFAULT_ALLOWANCE_GB, BackfillRequest, OverLimitError
-from tasks.periods import claim, keep_complete
-from tasks.plan import Plan, exceeds_allowance, lacks_disk, make_plan, plan_table
+from tasks.console import Section
+from tasks.download.backfill_request import DEFAULT_ALLOWANCE_GB, BackfillRequest, OverLimitError
+from tasks.download.periods import claim, keep_complete
+from tasks.download.plan import Plan, exceeds_allowance, lacks_disk, make_plan, plan_table
 from tasks.sources.base import Source, Wanted
 from tasks.sources.registry import downloadable
-from tasks.status import Section
 from warehouse.home import Home, require_kind
 from warehouse.upkeep import tidy
 

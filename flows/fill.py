@@ -9,19 +9,18 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 
-from flows.artifacts import ProgressArtifact
-from flows.cluster import workers_at
+from flows.runtime.artifacts import ProgressArtifact
+from flows.runtime.cluster import workers_at
 from schemas.errors import CyclaneError
+from tasks.console import Section, log, progress_bar
+from tasks.download.fetches import Attempt, earlier_attempts, record_attempts
+from tasks.download.plan import Plan, make_plan
 from tasks.download.run import RequestQueue, run_request
-from tasks.fetches import Attempt, earlier_attempts, record_attempts
-from tasks.inbox import load_inbox
-from tasks.ingest import Report
-from tasks.plan import Plan, make_plan
-from tasks.progress import log, progress_bar
-from tasks.services.retry import stopping
+from tasks.ingest.inbox import load_inbox
+from tasks.ingest.load import Report
 from tasks.sources.base import RemoteFile, Request, Source, Wanted
+from tasks.sources.clients.retry import stopping
 from tasks.sources.registry import SOURCES
-from tasks.status import Section
 from warehouse.home import Home, is_home
 
 LATE = "Late at the producer"

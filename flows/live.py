@@ -8,26 +8,25 @@ from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 
-from flows import artifacts
 from flows.fill import Filled, fill, problems_of, summary_table
-from flows.liveness import run_home
 from flows.modelling import Outcome, run_models, show_model
-from flows.notify import notify
+from flows.runtime import artifacts
+from flows.runtime.notify import notify
+from flows.runtime.run_locks import run_home
 from schemas.errors import CyclaneError
 from schemas.period import FIX_LASTS, Period
 from schemas.tables import MODELS
 from schemas.units import utc_now
+from tasks.console import Section, log
 from tasks.download.feeds import read_feeds
-from tasks.periods import nightly_period
-from tasks.plan import BYTES_PER_GB, lacks_disk, make_plan, newest_within
-from tasks.progress import log
+from tasks.download.periods import nightly_period
+from tasks.download.plan import BYTES_PER_GB, lacks_disk, make_plan, newest_within
 from tasks.reports.risks import read_risks, risk_bulletin
 from tasks.risk.known import KnownStorms
 from tasks.risk.table import add_models_to_live_risk, issue_live_risk
 from tasks.sources import gfs, gmgsi
 from tasks.sources.base import Source, Wanted
 from tasks.sources.feeds.client import PERSON_WAITING, UNATTENDED, side_by_side
-from tasks.status import Section
 from warehouse.home import Home, require_kind
 from warehouse.query import connect, read_table
 

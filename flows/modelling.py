@@ -11,15 +11,14 @@ from prefect.runtime import flow_run
 from prefect.states import Completed
 from pydantic import Field
 
-from flows import artifacts
-from flows.liveness import run_home
-from flows.pools import hand_over, other_pool
+from flows.runtime import artifacts
+from flows.runtime.pools import hand_over, other_pool
+from flows.runtime.run_locks import run_home
 from schemas.errors import CyclaneError, NotEnoughDataError
 from schemas.period import ALL_TIME, Period
 from schemas.tables import MODELS
+from tasks.console import Section, log
 from tasks.modelling.registry import current_models, trained_by
-from tasks.progress import log
-from tasks.status import Section
 from warehouse.home import Home, open_home
 from warehouse.query import read_table
 
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from tasks.modelling.forecast import Issued
-    from tasks.modelling.order import Order
+    from tasks.modelling.request import TrainingRequest
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -79,10 +78,10 @@ def _published(key: str, outcome: Outcome, pngs: Sequence[bytes] = ()) -> Outcom
     return outcome
 
 
-def _order(*form: Any) -> "Order":
-    from tasks.modelling.order import Order
+def _order(*form: Any) -> "TrainingRequest":
+    from tasks.modelling.request import TrainingRequest
 
-    return replace(Order.from_form(*form), flow_run_id=flow_run.get_id())
+    return replace(TrainingRequest.from_form(*form), flow_run_id=flow_run.get_id())
 
 
 @flow(name="train", flow_run_name="train {model} ({preset})")

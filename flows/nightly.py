@@ -7,22 +7,21 @@ from datetime import UTC, datetime, timedelta
 from prefect import flow
 from prefect.runtime import flow_run
 
-from flows import artifacts
 from flows.fill import Filled, excuse_if_covered, fill, from_inbox, problems_of, summary_table
-from flows.liveness import run_home
 from flows.modelling import Modelled, forecast_where_deployed, train_and_evaluate
-from flows.notify import notify
+from flows.runtime import artifacts
+from flows.runtime.notify import notify
+from flows.runtime.run_locks import run_home
 from schemas.errors import CyclaneError, NotEnoughDataError
 from schemas.period import Period
 from schemas.units import utc_now
-from tasks.inbox import unclaimed
+from tasks.console import Section, log
+from tasks.download.periods import keep_complete, kept_wants, nightly_period
+from tasks.download.plan import BYTES_PER_GB, lacks_disk, make_plan, newest_within
+from tasks.ingest.inbox import unclaimed
 from tasks.modelling.registry import current_models, lines_of_models
-from tasks.periods import keep_complete, kept_wants, nightly_period
-from tasks.plan import BYTES_PER_GB, lacks_disk, make_plan, newest_within
-from tasks.progress import log
 from tasks.sources.base import Source, Wanted
 from tasks.sources.registry import switched_on
-from tasks.status import Section
 from warehouse.home import Home, require_kind
 from warehouse.query import connect
 from warehouse.upkeep import tidy
@@ -137,8 +136,8 @@ def _model(home: Home, night: Night) -> None:
 
 def _trainable_samples(home: Home, model: str, target_source: str) -> int:
     # Imported here so that a home with no model never waits for torch.
-    from tasks.modelling.kinds import KINDS
+    from tasks.modelling.specs import MODEL_SPECS
     from tasks.modelling.splits import trainable_cases
 
     with connect(home) as connection:
-        return len(trainable_cases(connection, KINDS[model], target_source))
+        return len(trainable_cases(connection, MODEL_SPECS[model], target_source))

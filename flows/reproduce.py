@@ -11,8 +11,8 @@ from flows.demo.run import WAYPOINTS, simulated_home
 from schemas.period import Period
 from schemas.settings import home_path
 from schemas.waypoints import paper_waypoints_csv, transfer_waypoints_csv
-from tasks.backfill_request import BackfillRequest
-from tasks.ingest import add_waypoints
+from tasks.download.backfill_request import BackfillRequest
+from tasks.ingest.load import add_waypoints
 from warehouse.home import Home, create_home
 
 if TYPE_CHECKING:

@@ -12,14 +12,14 @@ from uuid import UUID
 
 from filelock import Timeout
 
-from flows.engine import SERVE_LOCK, address_file, configure, require_server
-from flows.server import Server, running_server
+from flows.runtime.connection import SERVE_LOCK, address_file, configure, require_server
+from flows.runtime.server import Server, running_server
 from schemas.errors import CyclaneError
-from tasks.progress import log
+from tasks.console import log
 from warehouse.home import Home
 
 if TYPE_CHECKING:
-    from flows.liveness import Janitor
+    from flows.runtime.run_locks import Janitor
 
 POLL_S = 3
 SWEEP_S = 5
@@ -130,7 +130,7 @@ async def _add_deployments(home: Home, runner: Any) -> list[UUID]:
 async def _run_deployments(home: Home, server: Server | None, on_ready: Callable[[], None]) -> None:
     from prefect.runner import Runner
 
-    from flows.liveness import Janitor
+    from flows.runtime.run_locks import Janitor
 
     # Prefect's default pauses the schedules on the way out, and they would stay paused.
     runner = Runner("cyclane", query_seconds=POLL_S, prefetch_seconds=0, limit=None, pause_on_shutdown=False)
@@ -147,7 +147,7 @@ async def _run_pool(home: Home, pool: str) -> None:
     from prefect.client.schemas.filters import WorkPoolFilter
     from prefect.workers.process import ProcessWorker
 
-    from flows.liveness import Janitor
+    from flows.runtime.run_locks import Janitor
 
     async with get_client() as client:
         own = await client.read_deployments(work_pool_filter=WorkPoolFilter.model_validate({"name": {"any_": [pool]}}))

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from flows.engine import SETTINGS, send_last_records
-from flows.server import running_server
+from flows.runtime.connection import SETTINGS, send_last_records
+from flows.runtime.server import running_server
 from tasks.simulation.services import StandIn, serve
 from tasks.simulation.weather import Season
 from tests.helpers import IMAGE_ENCODER, TEXT_ENCODER, add_waypoints, fixed_clock

@@ -13,7 +13,7 @@ import requests
 from requests.adapters import HTTPAdapter, Retry
 
 from schemas.tables import SURFACE, WAYPOINTS
-from tasks.ingest import File, ingest
+from tasks.ingest.load import File, ingest
 from tasks.simulation import files
 from tasks.sources.base import Context, Options
 from tasks.sources.registry import SOURCES
@@ -140,9 +140,9 @@ def data_calls(stand_in, word=""):
 
 def brief_order(model, settings="", years=("", ""), seed=0):
     # Imported here so that tests of ingestion never wait for torch.
-    from tasks.modelling.order import Order
+    from tasks.modelling.request import TrainingRequest
 
-    return Order.from_form(
+    return TrainingRequest.from_form(
         model, *years, "default", "", f"recipe.max_epochs=2 recipe.min_epoch_steps=3 {settings}", seed
     )
 

@@ -6,7 +6,7 @@ import typer
 
 from flows.cli import data, models, operate, runs, voyage
 from schemas.errors import CyclaneError
-from tasks.progress import console, show_log
+from tasks.console import console, show_log
 
 app = typer.Typer(
     help="How hard will a tropical cyclone blow at a ship's waypoints? Data lives in CYCLANE_HOME (~/.cyclane).",

@@ -15,7 +15,7 @@ from schemas.errors import CyclaneError
 
 if TYPE_CHECKING:
     from flows.modelling import Outcome
-    from tasks.status import Section
+    from tasks.console import Section
     from warehouse.home import Home
 
 
@@ -35,7 +35,7 @@ def ready_home() -> "Home":
 @contextmanager
 def session(home: "Home") -> Iterator[None]:
     """Mistakes are looked for before this, since starting Prefect takes a while."""
-    from flows.engine import prefect_session
+    from flows.runtime.connection import prefect_session
 
     with prefect_session(home):
         yield

@@ -10,7 +10,7 @@ import typer
 
 from flows.cli.common import parse_time, print_section, print_table, ready_home
 from schemas.errors import CyclaneError
-from tasks.progress import log, progress_bar
+from tasks.console import log, progress_bar
 
 if TYPE_CHECKING:
     from tasks.sources.base import Options
@@ -31,7 +31,7 @@ def init(
     from schemas.settings import home_path
     from schemas.tables import WAYPOINTS
     from schemas.waypoints import paper_waypoints_csv
-    from tasks.ingest import add_waypoints
+    from tasks.ingest.load import add_waypoints
     from tasks.sources.base import Options
     from warehouse.home import create_home
     from warehouse.query import read_table
@@ -88,9 +88,9 @@ def _require_files(paths: list[Path]) -> None:
 
 
 def load_files(home: "Home", source_name: str, paths: list[Path], options: "Options") -> None:
-    from tasks.formats.bundles import is_bundle, unpack
-    from tasks.ingest import File, ingest
+    from tasks.ingest.load import File, ingest
     from tasks.sources.base import Context
+    from tasks.sources.formats.bundles import is_bundle, unpack
     from tasks.sources.registry import find_source
 
     source = find_source(source_name)
@@ -118,7 +118,7 @@ def load_files(home: "Home", source_name: str, paths: list[Path], options: "Opti
 
 def status() -> None:
     """Show what is stored, missing and quarantined."""
-    from tasks.status import status_sections
+    from tasks.reports.status import status_sections
 
     home = ready_home()
     print(f"{home.path} ({'simulated' if home.is_simulated else 'real'} data)")
@@ -177,7 +177,7 @@ def tile(
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="A .tif, .nc or .png file.")],
 ) -> None:
     """Write one 256 × 256 infrared tile, in kelvin."""
-    from tasks.tile_files import load_tile, write_tile
+    from tasks.reports.tile_files import load_tile, write_tile
 
     _require_folder(output)
     write_tile(load_tile(ready_home(), waypoint, parse_time(time)), output)

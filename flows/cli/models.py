@@ -9,7 +9,7 @@ import typer
 from flows.cli.common import parse_day, parse_time, print_outcomes, print_section, ready_home, session
 from schemas.errors import CyclaneError
 from schemas.period import Period, cycle_of
-from tasks.progress import log
+from tasks.console import log
 
 MODELS = ("madiff", "tcdm")
 
@@ -65,9 +65,9 @@ def train(
         " ".join(settings or ()),
     )
     home = ready_home()
-    from tasks.modelling.order import Order
+    from tasks.modelling.request import TrainingRequest
 
-    Order.from_form(*form)
+    TrainingRequest.from_form(*form)
     with session(home):
         from flows.modelling import train
 
@@ -105,9 +105,9 @@ def experiment(
         ",".join(studies or ()),
     )
     from tasks.modelling.experiment import choose_studies
-    from tasks.modelling.order import Order
+    from tasks.modelling.request import TrainingRequest
 
-    choose_studies(Order.from_form(model, *years, *recipe), names)
+    choose_studies(TrainingRequest.from_form(model, *years, *recipe), names)
     with session(home):
         from flows.modelling import experiment
 
@@ -165,7 +165,7 @@ def list_models(
     has_experiments: Annotated[bool, typer.Option("--all", help="Those of experiments too.")] = False,
 ) -> None:
     """List the trained models."""
-    from tasks.status import models_section
+    from tasks.reports.status import models_section
 
     section = models_section(ready_home(), has_experiments)
     print_section(section) if section.rows else print("There is no trained model yet; run `cyclane train madiff`.")

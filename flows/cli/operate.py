@@ -45,14 +45,14 @@ def reproduce(
 ) -> None:
     """Run the MADiff paper's whole 2015-2022 experiment, in ./cyclane-paper unless CYCLANE_HOME is set."""
     from flows.reproduce import paper_home, run_protocol
-    from tasks.backfill_request import OverLimitError
+    from tasks.download.backfill_request import OverLimitError
     from tasks.modelling.experiment import choose_studies
-    from tasks.modelling.order import Order
+    from tasks.modelling.request import TrainingRequest
 
     # The paper's recipe learns nothing from the few hundred simulated samples.
     preset = preset or (Preset.default if simulated else Preset.paper)
     names, changes = ",".join(studies or ()), " ".join(settings or ())
-    choose_studies(Order.from_form("madiff", "", "", preset, "", changes), names)
+    choose_studies(TrainingRequest.from_form("madiff", "", "", preset, "", changes), names)
     with paper_home(simulated) as (home, protocol):
         if dry_run:
             for request in protocol.requests(allowance_gb):
@@ -89,7 +89,7 @@ def worker(pool: Annotated[str, typer.Argument(metavar="POOL", help="cpu or gpu,
 
 def doctor() -> None:
     """Check the CDS key and licence, the services, the encoders, the GPU and the disk."""
-    from tasks.doctor import examine
+    from tasks.reports.doctor import examine
 
     findings = examine(ready_home())
     print_table(None, ["check", "result", "detail"], [(each.subject, each.verdict, each.detail) for each in findings])

@@ -33,7 +33,7 @@ def backfill(
     allowance_gb: Annotated[float, typer.Option(min=0, metavar="GB", help="Stop at the start if it is larger.")] = 10,
 ) -> None:
     """Download what is missing for those days, then train, evaluate and forecast."""
-    from tasks.backfill_request import BackfillRequest, OverLimitError
+    from tasks.download.backfill_request import BackfillRequest, OverLimitError
 
     first_day, last_day = (parse_day(day) if day else None for day in (start, end))
     sources, waypoints = [name.lower() for name in source or ()], ",".join(waypoint or ())

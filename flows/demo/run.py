@@ -12,11 +12,11 @@ from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flows.engine import prefect_session
+from flows.runtime.connection import prefect_session
 from schemas.errors import CyclaneError
 from schemas.settings import SETTINGS_FILE, home_path
-from tasks.ingest import File, add_waypoints, ingest
-from tasks.progress import log
+from tasks.console import log
+from tasks.ingest.load import File, add_waypoints, ingest
 from tasks.simulation.feeds import deck_text
 from tasks.simulation.weather import DEMO_SEASON
 from tasks.sources.base import Context

@@ -5,22 +5,22 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from model.config import Config
-from model.diffusion import DiffusionConfig
-from model.training import Recipe, Share
+from model.core.config import Config
+from model.core.diffusion import DiffusionConfig
+from model.core.training import Recipe, Share
 
 Modality = Literal["surface", "image", "text", "storm"]
 
 LOOK_BACK_H = 24
 LEADS = 24
 # The hours between one record and the next. "storm" is the numbers behind the text.
-STEP_H = {"surface": 1, "image": 3, "text": 6, "storm": 6}
+MODALITY_STEP_H = {"surface": 1, "image": 3, "text": 6, "storm": 6}
 # In the order of Eq. 19.
 FUSED: tuple[Modality, ...] = ("surface", "image", "text")
 
 
 def window_length(name: str) -> int:
-    return LOOK_BACK_H // STEP_H[name] + 1
+    return LOOK_BACK_H // MODALITY_STEP_H[name] + 1
 
 
 @dataclass(frozen=True)

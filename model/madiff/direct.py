@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from model.core.samples import MAX_DEVIATIONS, Scale, Scaling, TensorBatch, with_flags
 from model.madiff.config import MadiffConfig, window_length
-from model.samples import MAX_DEVIATIONS, Batch, Scale, Scaling, with_flags
 
 # The storm's records that are read: the latest, and the one before.
 STORM_STEPS = 2
@@ -37,7 +37,7 @@ class DirectInputs(nn.Module):
         spread = torch.tensor(scaling.scales["surface_change"].spread if surface else [])
         self.register_buffer("change_spread", spread.where(spread > 0, math.inf), persistent=False)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: TensorBatch) -> Tensor:
         _, month, day, hour, _, _ = batch["calendar"][:, -1].unbind(dim=-1)
         year_rad, day_rad = 2 * math.pi * (month + day / 31) / 12, 2 * math.pi * hour / 24
         parts = [torch.stack([year_rad.sin(), year_rad.cos(), day_rad.sin(), day_rad.cos(), (2 * day_rad).cos()], -1)]

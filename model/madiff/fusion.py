@@ -5,11 +5,11 @@ import math
 import torch
 from torch import Tensor, nn
 
-from model.madiff.config import FUSED, STEP_H, MadiffConfig, window_length
+from model.core.samples import TensorBatch, with_flags
+from model.madiff.config import FUSED, MODALITY_STEP_H, MadiffConfig, window_length
 from model.madiff.discf import DisCF, fuse_timescales
 from model.madiff.tdconv import PlainConv, TDConv
 from model.madiff.timestamps import TimestampEncoder
-from model.samples import Batch, with_flags
 
 
 class Modality(nn.Module):
@@ -17,7 +17,7 @@ class Modality(nn.Module):
 
     def __init__(self, name: str, channels: int, config: MadiffConfig) -> None:
         super().__init__()
-        self.is_encoded, self.step_h = name != "surface", STEP_H[name]
+        self.is_encoded, self.step_h = name != "surface", MODALITY_STEP_H[name]
         self.drop_chance = config.modality_dropout if self.is_encoded else 0.0
         width = config.width
         self.project = (
@@ -56,7 +56,7 @@ class Fusion(nn.Module):
         self.overall = nn.Parameter(torch.full((scales - 1,), 1 / max(scales - 1, 1)))
         self.size = sum(map(window_length, names)) * config.width
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: TensorBatch) -> Tensor:
         stamps = self.stamp(batch["calendar"])
         (fused, is_present), *others = (each(batch[name], stamps) for name, each in self.modalities.items())
         # Eq. 19, at every timescale at once.

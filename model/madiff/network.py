@@ -4,13 +4,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from model.forecaster import Forecaster, perceptron
+from model.core.forecaster import Forecaster, perceptron
+from model.core.samples import DeviceSamples, Ensemble, Samples, Scale, Scaling, Stream, TensorBatch, known_mean
+from model.core.wind_profile import madiff_profile_ms
 from model.madiff.config import LEADS, LOOK_BACK_H, MadiffConfig
 from model.madiff.direct import DirectInputs, change_scale
 from model.madiff.fusion import Bottleneck, Fusion
 from model.madiff.timestamps import calendar_fields
-from model.samples import Batch, DeviceSamples, Ensemble, Samples, Scale, Scaling, Stream, known_mean
-from model.wind_profile import madiff_profile_ms
 
 
 def physics_loss(wind: Tensor, theory: Tensor) -> Tensor:
@@ -62,7 +62,7 @@ class Madiff(Forecaster):
             arrays["theory_ms"] = madiff_profile_ms(*profile)
         return DeviceSamples(streams, arrays, self.device)
 
-    def condition(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def condition(self, batch: TensorBatch) -> tuple[Tensor, Tensor]:
         """Sample by 1 by width, to broadcast over noisings or members; and what passing the bottleneck cost."""
         if self.training and "surface" in batch:
             batch = batch | {"surface": self._with_failed_sensors(batch["surface"])}
@@ -75,7 +75,7 @@ class Madiff(Forecaster):
         has_failed[..., 0] = False
         return surface.masked_fill(has_failed, torch.nan)
 
-    def losses(self, batch: Batch, generator: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
+    def losses(self, batch: TensorBatch, generator: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
         """Eq. 5 over the leads that were observed, and Eq. 8 with Eq. 6 on the predicted clean path."""
         condition, toll = self.condition(batch)
         if self.head:
@@ -89,7 +89,7 @@ class Madiff(Forecaster):
         physics = physics_loss(self.to_wind_ms(path, batch) / unit_ms, batch["theory_ms"][:, None] / unit_ms)
         return data_loss, data_loss + self.config.physics_weight * physics + toll
 
-    def draw(self, batch: Batch, noise: Tensor) -> Ensemble:
+    def draw(self, batch: TensorBatch, noise: Tensor) -> Ensemble:
         condition, _ = self.condition(batch)
         paths = self.head(condition) if self.head else self.sample_paths(condition, noise)
         return Ensemble(self.to_wind_ms(paths, batch).transpose(1, 2).cpu().numpy())

@@ -6,7 +6,7 @@ import numpy as np
 
 from model.risk.plane import moved
 
-STEP_H = 6
+MOTION_STEP_H = 6
 MIN_STEPS = 300
 RIDGE = 3.0
 MIN_SPREAD_KM = 5.0
@@ -68,6 +68,6 @@ class Motion:
             if random:
                 step_km += self._spread_km(design) * self.errors[random.integers(len(self.errors), size=len(design))]
             places.append(moved(now.latitude, now.longitude, *step_km.T))
-            now = Steps(*places[-1], now.day_of_year + STEP_H / 24, now.wind_ms, step_km, now.last_km)
+            now = Steps(*places[-1], now.day_of_year + MOTION_STEP_H / 24, now.wind_ms, step_km, now.last_km)
         latitudes, longitudes = np.moveaxis(np.array(places), 0, -1)
         return latitudes, longitudes

@@ -7,7 +7,7 @@ import numpy as np
 
 from model.risk import errors, land
 from model.risk.exposure import HORIZON_H, HOURS, Scenarios
-from model.risk.motion import STEP_H, Motion, Steps
+from model.risk.motion import MOTION_STEP_H, Motion, Steps
 from model.risk.plane import moved, offsets_km, resampled
 from model.risk.vortex import SHAPE, Vortex
 
@@ -132,7 +132,7 @@ def _statistical_tracks(
 ) -> tuple[np.ndarray, np.ndarray]:
     assert outlook.motion
     fix_h = outlook.past.hours[-1]
-    latitude, longitude = outlook.past.places(fix_h + STEP_H * np.arange(-2.0, 1))
+    latitude, longitude = outlook.past.places(fix_h + MOTION_STEP_H * np.arange(-2.0, 1))
     before_km, last_km = np.column_stack(offsets_km(latitude[:-1], longitude[:-1], latitude[1:], longitude[1:]))
     start = moved(
         latitude[-1], longitude[-1], *(errors.track_deviation_km(HOURS[:1]) * wander(HOURS[:1])[:, 0] for _ in range(2))
@@ -144,7 +144,7 @@ def _statistical_tracks(
         np.tile(last_km, (count, 1)),
         np.tile(before_km, (count, 1)),
     )
-    steps_h = np.arange(fix_h, HORIZON_H + STEP_H, STEP_H)
+    steps_h = np.arange(fix_h, HORIZON_H + MOTION_STEP_H, MOTION_STEP_H)
     north, east = outlook.motion.tracks(now, len(steps_h) - 1, random)
     return resampled(north, steps_h, HOURS), resampled(east, steps_h, HOURS)
 

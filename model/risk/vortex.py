@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model.wind_profile import radius_of_maximum_wind_km
+from model.core.wind_profile import radius_of_maximum_wind_km
 
 INNER_DECAY_KM = 25.0
 # The share of the storm's motion that shows in its winds (Lin and Chavas 2012).

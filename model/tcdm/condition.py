@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from model.samples import Batch, with_flags
-from model.tcdm.config import HEADS, LOOK_BACK_H, STEP_H, TcdmConfig
+from model.core.samples import TensorBatch, with_flags
+from model.tcdm.config import FIX_STEP_H, HEADS, LOOK_BACK_H, TcdmConfig
 from model.tcdm.frames import FrameEncoder, attention_blocks, headings_rad, turn
 
-HISTORY_STEPS = LOOK_BACK_H // STEP_H + 1
+HISTORY_STEPS = LOOK_BACK_H // FIX_STEP_H + 1
 # The hours ahead at which the map is read, along the storm's present course.
 COURSE_H = (-6, 0, 6, 12, 18, 24, 36)
 MAP_CELL_DEG = 2
@@ -29,7 +29,7 @@ class PredictorEncoder(nn.Module):
         self.position = nn.Parameter(torch.randn(HISTORY_STEPS + count, config.width) * 0.5)
         self.blocks = attention_blocks(config, config.predictor_blocks)
 
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def forward(self, batch: TensorBatch) -> tuple[Tensor, Tensor]:
         """The tokens, and which are missing. The issue time's never is."""
         tokens, is_missing = self.history(with_flags(batch["history"])), batch["history"].isnan().all(dim=-1)
         is_missing[:, -1] = False
@@ -57,7 +57,7 @@ class CrossFusion(nn.Module):
         self.ask_frame = nn.MultiheadAttention(config.width, HEADS, batch_first=True)
         self.size = (FrameEncoder.SIDE**2 + 1) * config.width
 
-    def forward(self, batch: Batch, tokens: Tensor, is_missing: Tensor) -> Tensor:
+    def forward(self, batch: TensorBatch, tokens: Tensor, is_missing: Tensor) -> Tensor:
         fused = tokens.new_zeros(len(tokens), self.size)
         rows = (~batch["image"].isnan().flatten(1).all(dim=1)).nonzero()[:, 0]
         if not len(rows):
@@ -108,7 +108,7 @@ class Condition(nn.Module):
             nn.Linear(size, 2 * width), nn.SiLU(), nn.Dropout(config.dropout), nn.Linear(2 * width, width)
         )
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: TensorBatch) -> Tensor:
         batch = self._with_losses(batch) if self.training else batch
         tokens, is_missing = self.predictors(batch)
         parts = [_pooled(tokens, is_missing)]
@@ -120,7 +120,7 @@ class Condition(nn.Module):
             parts += [with_flags(batch[name]).flatten(1) for name in ("history", "ships") if name in batch]
         return self.layers(torch.cat(parts, dim=1))
 
-    def _with_losses(self, batch: Batch) -> Batch:
+    def _with_losses(self, batch: TensorBatch) -> TensorBatch:
         """Takes SHIPS, the frame and single channels away at random, since real storms often lack them."""
         batch = dict(batch)
 

@@ -5,13 +5,13 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field, PositiveInt
 
-from model.config import Config
-from model.diffusion import DiffusionConfig
-from model.training import Recipe
+from model.core.config import Config
+from model.core.diffusion import DiffusionConfig
+from model.core.training import Recipe
 
-STEP_H = 6
+FIX_STEP_H = 6
 LOOK_BACK_H = 24
-LEADS_H = tuple(range(STEP_H, 121, STEP_H))
+LEADS_H = tuple(range(FIX_STEP_H, 121, FIX_STEP_H))
 HEADLINE_H = 24
 HEADLINE_INDEX = LEADS_H.index(HEADLINE_H)
 MS_PER_KNOT = 1852 / 3600
@@ -20,7 +20,7 @@ RAPID_MS = 30 * MS_PER_KNOT - 0.015
 # Infrared, water vapour, visible and rain, in TCIR's order.
 Channel = Literal["ir", "wv", "vis", "pmw"]
 CHANNELS: tuple[Channel, ...] = get_args(Channel)
-FRAME_PX = 64
+INPUT_FRAME_PX = 64
 HEADS = 8
 
 Width = Annotated[int, Field(gt=0, multiple_of=HEADS)]

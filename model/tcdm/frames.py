@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from model.samples import with_flags
-from model.tcdm.config import FRAME_PX, HEADS, TcdmConfig
+from model.core.samples import with_flags
+from model.tcdm.config import HEADS, INPUT_FRAME_PX, TcdmConfig
 
 # The encoder sees this many pixels round the centre, 4.5 degrees each way.
-CORE_PX = 2 * FRAME_PX
+CORE_PX = 2 * INPUT_FRAME_PX
 
 
 def reduce_frame(frame: np.ndarray) -> np.ndarray:
@@ -66,7 +66,7 @@ class FrameEncoder(nn.Module):
 
     def __init__(self, config: TcdmConfig) -> None:
         super().__init__()
-        self.patches = FRAME_PX // config.patch_px
+        self.patches = INPUT_FRAME_PX // config.patch_px
         self.embed = nn.Conv2d(2 * len(config.channels), config.width, config.patch_px, config.patch_px)
         self.position = nn.Parameter(torch.randn(self.patches**2, config.width) * 0.5)
         self.blocks = attention_blocks(config, config.image_blocks)

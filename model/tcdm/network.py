@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from model.forecaster import Forecaster, perceptron
-from model.samples import Batch, DeviceSamples, Ensemble, Samples, Scale, Scaling, Stream, known_mean
+from model.core.forecaster import Forecaster, perceptron
+from model.core.samples import DeviceSamples, Ensemble, Samples, Scale, Scaling, Stream, TensorBatch, known_mean
 from model.tcdm import survival
 from model.tcdm.condition import Condition
-from model.tcdm.config import CHANNELS, FRAME_PX, HEADLINE_INDEX, LEADS_H, MS_PER_KNOT, TcdmConfig
+from model.tcdm.config import CHANNELS, HEADLINE_INDEX, INPUT_FRAME_PX, LEADS_H, MS_PER_KNOT, TcdmConfig
 
 
 def intensification_weight(gain_kt: Tensor) -> Tensor:
@@ -49,7 +49,7 @@ class Tcdm(Forecaster):
 
     def _chosen_channels(self, samples: Samples) -> np.ndarray:
         """A channel that training never saw must not reach untrained weights later."""
-        records = samples.streams["image"].records.reshape(-1, len(CHANNELS), FRAME_PX, FRAME_PX)
+        records = samples.streams["image"].records.reshape(-1, len(CHANNELS), INPUT_FRAME_PX, INPUT_FRAME_PX)
         is_unseen = np.array(self.scaling.scales["image"].spread) == 0
         if self.config.channels == CHANNELS and np.isnan(records[:, is_unseen]).all():
             return records
@@ -60,12 +60,12 @@ class Tcdm(Forecaster):
     def _is_alive(self, lifetimes: Tensor) -> Tensor:
         return (torch.arange(len(LEADS_H), device=self.device) < lifetimes[..., None]).float()
 
-    def _weights(self, path: Tensor, batch: Batch) -> Tensor:
+    def _weights(self, path: Tensor, batch: TensorBatch) -> Tensor:
         """Sample by path."""
         gain_ms = self.to_wind_ms(path, batch)[..., HEADLINE_INDEX] - batch["current_ms"][:, None]
         return intensification_weight(gain_ms / MS_PER_KNOT)
 
-    def losses(self, batch: Batch, generator: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
+    def losses(self, batch: TensorBatch, generator: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
         """Eq. 5 over the leads that the storm lived to see, plus the lifetime's negative log likelihood."""
         condition, lifetimes = self.condition(batch)[:, None], batch["lifetime"][:, None]
         is_alive = self._is_alive(lifetimes)
@@ -76,7 +76,7 @@ class Tcdm(Forecaster):
         loss = known_mean(error, batch["is_known"][:, None]) - log_chances.gather(1, lifetimes).mean() / len(LEADS_H)
         return loss, loss
 
-    def draw(self, batch: Batch, noise: Tensor) -> Ensemble:
+    def draw(self, batch: TensorBatch, noise: Tensor) -> Ensemble:
         condition = self.condition(batch)
         chances = survival.lifetime_log_chances(self.hazard(condition)).exp()
         lifetimes, weights = survival.member_lifetimes(chances, noise.shape[2])
@@ -91,5 +91,5 @@ class Tcdm(Forecaster):
 
 def _frame_scale(frames: Stream, config: TcdmConfig) -> Scale:
     """Frames come scaled, so this only says which channels training saw."""
-    is_seen = ~np.isnan(frames.records[:, :, FRAME_PX // 2, FRAME_PX // 2][frames.used]).all(axis=0)
+    is_seen = ~np.isnan(frames.records[:, :, INPUT_FRAME_PX // 2, INPUT_FRAME_PX // 2][frames.used]).all(axis=0)
     return Scale([0.0] * len(config.channels), [float(is_seen[CHANNELS.index(name)]) for name in config.channels])

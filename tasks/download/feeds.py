@@ -13,7 +13,7 @@ from schemas.period import CLOCK_TOLERANCE
 from schemas.settings import Settings
 from schemas.tables import ADVISORIES, FEED_CHECKS, LISTINGS, LOADS, TRACKS, VALIDATIONS
 from schemas.units import utc_now
-from tasks.ingest import File, Report, ingest
+from tasks.ingest.load import File, Report, ingest
 from tasks.sources.base import Context
 from tasks.sources.feeds.base import STORM_MEMORY, Feed, Listing, Look, basins_of_id
 from tasks.sources.feeds.client import FeedClient, Patience, Reply, side_by_side

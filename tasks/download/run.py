@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from schemas.errors import CyclaneError, NotPublishedError, TooLargeError
-from tasks.fetches import Attempt
-from tasks.ingest import File, Report, ingest
-from tasks.plan import Plan
+from tasks.download.fetches import Attempt
+from tasks.download.plan import Plan
+from tasks.ingest.load import File, Report, ingest
 from tasks.sources.base import Context, RemoteFile, Request, Source
 from warehouse.home import Home
 

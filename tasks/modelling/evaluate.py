@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from model.samples import Ensemble, Samples
+from model.core.samples import Ensemble, Samples
 from schemas.period import Period
 from schemas.tables import SCORES
-from tasks.modelling.scoring import Trial, base_rates, score_rows
+from tasks.console import log, progress_bar
+from tasks.modelling.scoring import EvaluationSet, base_rates, score_rows
 from tasks.modelling.splits import Split, find_splits, find_test
 from tasks.modelling.stored import StoredModel
-from tasks.progress import log, progress_bar
 from warehouse.catalog import refresh_catalog
 from warehouse.commit import upsert
 from warehouse.home import Home
@@ -24,7 +24,7 @@ NUMERIC_MODALITIES = {"ships"}
 @dataclass(frozen=True)
 class Evaluation:
     model: StoredModel
-    trial: Trial
+    trial: EvaluationSet
     # The model's first, then the baselines'.
     ensembles: dict[str, Ensemble]
     # Rows of the scores table.
@@ -50,7 +50,7 @@ def evaluate_beside_baselines(
         for split in find_splits(connection, kind, model.source, *model.seen)
     )
     samples = _labelled(connection, model, test, model.network.channels)
-    trial = Trial(
+    trial = EvaluationSet(
         kind, "test", test, samples, kind.subsets(connection, test.cases, samples), base_rates(kind, training)
     )
     ensembles = {kind.name: model.draw(test.cases, samples)}
@@ -66,7 +66,7 @@ def _labelled(connection: Connection, model: StoredModel, split: Split, modaliti
     return model.kind.with_labels(inputs, connection, model.source, split.cases)
 
 
-def record_test(home: Home, model_id: str, trial: Trial, ensembles: dict[str, Ensemble]) -> pd.DataFrame:
+def record_test(home: Home, model_id: str, trial: EvaluationSet, ensembles: dict[str, Ensemble]) -> pd.DataFrame:
     """The rows replace those of the model's last test."""
     scores = score_rows(trial, ensembles).assign(model_id=model_id)
     upsert(home, SCORES, scores, replacing={"model_id": [model_id], "split": ["test"]})

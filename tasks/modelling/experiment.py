@@ -4,16 +4,16 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from model.studies import Study, Variant
+from model.evaluation.studies import Study, Variant
 from schemas.errors import CyclaneError
 from schemas.period import Period
+from tasks.console import log
 from tasks.modelling import registry
 from tasks.modelling.evaluate import Evaluation, evaluate_beside_baselines, record_test
-from tasks.modelling.order import Order
+from tasks.modelling.request import TrainingRequest
 from tasks.modelling.splits import find_test
 from tasks.modelling.stored import StoredModel
-from tasks.modelling.train import Lessons, learn
-from tasks.progress import log
+from tasks.modelling.train import TrainingSet, learn
 from warehouse.home import Home
 from warehouse.query import connect
 
@@ -36,7 +36,7 @@ class Findings:
         return [f"Left out, because their inputs are not stored: {'; '.join(self.skipped)}."] * bool(self.skipped)
 
 
-def choose_studies(order: Order, listed: str) -> dict[str, Study]:
+def choose_studies(order: TrainingRequest, listed: str) -> dict[str, Study]:
     """The listed studies, or all. The whole model's seeds are always among them."""
     names = listed.lower().replace(",", " ").split()
     studies = {SEEDS: Study("The whole model", [])} | order.kind.studies(order.config)
@@ -45,10 +45,10 @@ def choose_studies(order: Order, listed: str) -> dict[str, Study]:
     return {name: study for name, study in studies.items() if name in (SEEDS, *names) or not names}
 
 
-def run_experiment(home: Home, order: Order, test: Period | None, study_names: str, seeds: int) -> Findings:
+def run_experiment(home: Home, order: TrainingRequest, test: Period | None, study_names: str, seeds: int) -> Findings:
     studies, tables, skipped = choose_studies(order, study_names), [], []
     with connect(home) as connection:
-        lessons = Lessons(home, connection, order)
+        lessons = TrainingSet(home, connection, order)
         # A test period that will not do is refused before any training.
         find_test(connection, order.kind, lessons.source, [lessons.training.period, lessons.validation.period], test)
         first = evaluate_beside_baselines(home, connection, _model(lessons, replace(order, seed=0)), test)
@@ -70,7 +70,7 @@ def run_experiment(home: Home, order: Order, test: Period | None, study_names: s
     return Findings(first, studies, pd.concat(tables), skipped)
 
 
-def _model(lessons: Lessons, order: Order) -> StoredModel:
+def _model(lessons: TrainingSet, order: TrainingRequest) -> StoredModel:
     """An earlier experiment's, if it had the same samples, settings and seed."""
     alike = registry.models_like(lessons.home, order.kind.name, lessons.source)
     same = alike["model_id"][alike["is_experiment"] & (alike["fingerprint"] == lessons.fingerprint(order))]

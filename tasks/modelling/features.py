@@ -13,14 +13,14 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import torch
 
-from model.files import EncoderCard
-from model.training import choose_device
+from model.core.storage import EncoderCard
+from model.core.training import choose_device
 from schemas.errors import CyclaneError
-from tasks.progress import progress_bar
+from tasks.console import progress_bar
 from warehouse.home import Home
 
 if TYPE_CHECKING:
-    from model.encoders import Encoder
+    from model.core.encoders import Encoder
 
 # An interrupted run loses at most this many.
 ITEMS_PER_FILE = 8192
@@ -79,7 +79,7 @@ class Features:
     def _load(self, modality: str) -> tuple[str, "Encoder"]:
         """A trained model needs the very weights that it learnt with: under their old name, or the setting's."""
         # Imported here because transformers takes seconds, and TCDM needs no encoder.
-        from model.encoders import EncoderError, ImageEncoder, TextEncoder
+        from model.core.encoders import EncoderError, ImageEncoder, TextEncoder
 
         variable, card = f"CYCLANE_{modality.upper()}_ENCODER", self.trained_with.get(modality)
         setting = _absolute(getattr(self.home.settings, f"{modality}_encoder"))

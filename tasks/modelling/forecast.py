@@ -7,14 +7,14 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
-from model import scores
-from model.samples import Ensemble, Samples
+from model.core.samples import Ensemble, Samples
+from model.evaluation import scores
 from schemas.errors import NotEnoughDataError
 from schemas.period import ALL_TIME, Period
 from schemas.units import KNOTS_PER_MS, utc_now
-from tasks.modelling.kind import locate
+from tasks.console import log, progress_bar
+from tasks.modelling.spec import locate
 from tasks.modelling.stored import StoredModel
-from tasks.progress import log, progress_bar
 from warehouse.catalog import refresh_catalog
 from warehouse.commit import upsert
 from warehouse.home import Home

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from schemas.errors import CyclaneError
+from tasks.console import log
 from tasks.modelling import registry
-from tasks.modelling.scoring import Trial, statistics_kt, within
+from tasks.modelling.scoring import EvaluationSet, statistics_kt, within
 from tasks.modelling.stored import StoredModel
-from tasks.progress import log
 from warehouse.home import Home
 from warehouse.query import Connection
 
@@ -15,7 +15,7 @@ from warehouse.query import Connection
 ROUNDING_KT = 1e-4
 
 
-def challenge(home: Home, connection: Connection, model_id: str, scores: pd.DataFrame, trial: Trial) -> str:
+def challenge(home: Home, connection: Connection, model_id: str, scores: pd.DataFrame, trial: EvaluationSet) -> str:
     """Promotes the model if it passes on its validation samples, and says what was decided."""
     values, name = within(scores, trial.kind.spans_h[0])["value"], trial.kind.name
     own = values.get((name, "mae_kt"), np.nan), values.get((name, "crps_kt"), np.nan)
@@ -35,7 +35,9 @@ def challenge(home: Home, connection: Connection, model_id: str, scores: pd.Data
     return f"{model_id} is now current."
 
 
-def _rival_scores(home: Home, connection: Connection, model_id: str, trial: Trial) -> tuple[float, float] | None:
+def _rival_scores(
+    home: Home, connection: Connection, model_id: str, trial: EvaluationSet
+) -> tuple[float, float] | None:
     """MAE and CRPS. None if it can no longer run, since training again is the cure for that."""
     try:
         rival = StoredModel(home, model_id)

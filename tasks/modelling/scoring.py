@@ -7,10 +7,10 @@ from operator import itemgetter
 import numpy as np
 import pandas as pd
 
-from model import resampling, scores
-from model.samples import Ensemble, Samples
+from model.core.samples import Ensemble, Samples
+from model.evaluation import resampling, scores
 from schemas.units import KNOTS_PER_MS
-from tasks.modelling.kind import Event, Kind, Span, Subsets
+from tasks.modelling.spec import Event, ModelSpec, Span, Subsets
 from tasks.modelling.splits import Split
 
 ALL = "all"
@@ -21,10 +21,10 @@ RELIABILITY = {f"coverage{level}": itemgetter(f"within{level}") for level in sco
 
 
 @dataclass(frozen=True)
-class Trial:
+class EvaluationSet:
     """Labelled samples, and all that is needed to score a forecast of them."""
 
-    kind: Kind
+    kind: ModelSpec
     # "validate" or "test".
     name: str
     split: Split
@@ -38,7 +38,7 @@ class Trial:
         return self.split.cases["storm_id"].to_numpy()
 
 
-def base_rates(kind: Kind, training: Samples) -> dict[str, float]:
+def base_rates(kind: ModelSpec, training: Samples) -> dict[str, float]:
     return {event.name: pd.Series(event.outcome(training)).mean() for event in kind.events}
 
 
@@ -48,7 +48,7 @@ def statistics_kt(ensemble: Ensemble, samples: Samples, leads: slice = slice(Non
     return scores.statistics(members_kt, truth_kt, point_kt)
 
 
-def score_rows(trial: Trial, ensembles: dict[str, Ensemble]) -> pd.DataFrame:
+def score_rows(trial: EvaluationSet, ensembles: dict[str, Ensemble]) -> pd.DataFrame:
     """The model's own ensemble comes first, and each of the others is compared with it."""
     own, rows = statistics_kt(ensembles[trial.kind.name], trial.samples), []
     for method, ensemble in ensembles.items():
@@ -65,7 +65,7 @@ def score_rows(trial: Trial, ensembles: dict[str, Ensemble]) -> pd.DataFrame:
     return pd.DataFrame(rows).assign(split=trial.name, start_at=period.start, end_at=period.end)
 
 
-def _wind_rows(trial: Trial, statistics: dict[str, np.ndarray]) -> Iterator[dict]:
+def _wind_rows(trial: EvaluationSet, statistics: dict[str, np.ndarray]) -> Iterator[dict]:
     """Every subset over the kind's spans, and all the samples at each lead."""
     kind, everything = trial.kind, {ALL: np.ones(len(trial.samples), bool)}
     for span in dict.fromkeys([*kind.spans_h, *((lead, lead) for lead in kind.network.leads_h)]):
@@ -89,7 +89,7 @@ def _estimates(sums: pd.DataFrame, counts: np.ndarray, storm_ids: np.ndarray, is
     return found
 
 
-def _event_rows(trial: Trial, event: Event, ensemble: Ensemble) -> Iterator[dict]:
+def _event_rows(trial: EvaluationSet, event: Event, ensemble: Ensemble) -> Iterator[dict]:
     outcome, chance = event.outcome(trial.samples), event.chance(trial.samples, ensemble)
     if chance is None or not (rows := ~np.isnan(outcome)).any():
         return

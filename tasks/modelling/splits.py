@@ -8,7 +8,7 @@ import pandas as pd
 
 from schemas.errors import CyclaneError, NotEnoughDataError
 from schemas.period import ALL_TIME, Period
-from tasks.modelling.kind import Kind
+from tasks.modelling.spec import ModelSpec
 from warehouse.query import Connection
 
 HELD_OUT_SHARE = 0.15
@@ -29,13 +29,13 @@ def stored_storms(connection: Connection) -> pd.DataFrame:
     ).df()
 
 
-def trainable_cases(connection: Connection, kind: Kind, source: str) -> pd.DataFrame:
+def trainable_cases(connection: Connection, kind: ModelSpec, source: str) -> pd.DataFrame:
     cases = kind.find_cases(connection, source, ALL_TIME)
     return cases[cases["is_trainable"]]
 
 
 def find_splits(
-    connection: Connection, kind: Kind, source: str, train: Period | None, validate: Period | None
+    connection: Connection, kind: ModelSpec, source: str, train: Period | None, validate: Period | None
 ) -> tuple[Split, Split]:
     cases, storms = trainable_cases(connection, kind, source), stored_storms(connection)
     if cases.empty:
@@ -61,7 +61,7 @@ def find_splits(
     return splits[0], splits[1]
 
 
-def find_test(connection: Connection, kind: Kind, source: str, seen: list[Period], period: Period | None) -> Split:
+def find_test(connection: Connection, kind: ModelSpec, source: str, seen: list[Period], period: Period | None) -> Split:
     """The given period, or everything after those that were seen. Held-out waypoints count too."""
     period = period or Period(max(each.end for each in seen), ALL_TIME.end)
     if overlap := next((each for each in seen if each.overlaps(period)), None):
@@ -77,7 +77,7 @@ def find_test(connection: Connection, kind: Kind, source: str, seen: list[Period
     return Split(Period(period.start, min(period.end, cases["time"].max() + kind.horizon + HOUR)), cases)
 
 
-def hold_out(kind: Kind, cases: pd.DataFrame, share: float) -> np.ndarray:
+def hold_out(kind: ModelSpec, cases: pd.DataFrame, share: float) -> np.ndarray:
     """Which cases to hold out: every so many spells of storms, evenly through the years.
 
     Cases that share an hour or a storm are in one spell, so nothing is both learnt and held out.

@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from model import files, run
-from model.samples import Ensemble, Samples
+from model.core import fitting, storage
+from model.core.samples import Ensemble, Samples
 from schemas.period import Period
 from tasks.modelling.features import Features, device_of
-from tasks.modelling.kinds import KINDS
 from tasks.modelling.registry import find_model, read_files
+from tasks.modelling.specs import MODEL_SPECS
 from warehouse.home import Home
 from warehouse.query import Connection
 
@@ -15,8 +15,8 @@ from warehouse.query import Connection
 class StoredModel:
     def __init__(self, home: Home, model_id: str) -> None:
         self.row = find_model(home, model_id)
-        self.id, self.kind, self.source = model_id, KINDS[self.row["model"]], self.row["target_source"]
-        self.network, self.card = files.unpack(read_files(home, model_id), self.kind.network, device_of(home))
+        self.id, self.kind, self.source = model_id, MODEL_SPECS[self.row["model"]], self.row["target_source"]
+        self.network, self.card = storage.unpack(read_files(home, model_id), self.kind.network, device_of(home))
         # It needs the very encoders that it learnt with.
         self.features = Features(home, self.card.encoders)
 
@@ -29,4 +29,4 @@ class StoredModel:
         return self.kind.inputs(connection, self.source, cases, self.features, self.network.channels)
 
     def draw(self, cases: pd.DataFrame, samples: Samples) -> Ensemble:
-        return run.draw(self.network, samples, self.kind.seeds(cases))
+        return fitting.draw(self.network, samples, self.kind.seeds(cases))

@@ -8,21 +8,21 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 import pandas as pd
 
-from model import files, run
-from model.config import Config
-from model.forecaster import Forecaster
-from model.samples import Ensemble, Samples
-from model.training import Epoch, Run
+from model.core import fitting, storage
+from model.core.config import Config
+from model.core.forecaster import Forecaster
+from model.core.samples import Ensemble, Samples
+from model.core.training import Epoch, Run
 from schemas.errors import CyclaneError
 from schemas.tables import MODELS, SCORES
 from schemas.units import utc_now
+from tasks.console import log, progress_bar
 from tasks.modelling.features import Features, device_of
 from tasks.modelling.gate import challenge
-from tasks.modelling.order import Order
 from tasks.modelling.registry import write_files
-from tasks.modelling.scoring import Trial, base_rates, score_rows
+from tasks.modelling.request import TrainingRequest
+from tasks.modelling.scoring import EvaluationSet, base_rates, score_rows
 from tasks.modelling.splits import Split, find_splits, hold_out, trainable_cases
-from tasks.progress import log, progress_bar
 from warehouse.catalog import refresh_catalog
 from warehouse.commit import upsert
 from warehouse.home import Home
@@ -38,10 +38,10 @@ class Trained:
     verdict: str = ""
 
 
-class Lessons:
+class TrainingSet:
     """The training and validation samples, built once for any number of models."""
 
-    def __init__(self, home: Home, connection: Connection, order: Order) -> None:
+    def __init__(self, home: Home, connection: Connection, order: TrainingRequest) -> None:
         kind, self.home, self.features = order.kind, home, Features(home)
         self.kind, self.source = kind, kind.choose_target(connection, order.target)
         self.training, self.validation = find_splits(connection, kind, self.source, order.train, order.validate)
@@ -62,14 +62,14 @@ class Lessons:
         versions = dict(connection.execute("SELECT table_name, version FROM snapshot").fetchall())
         self.versions = {name: versions[name] for name in kind.tables_read}
         rates = base_rates(kind, self.samples[self.is_training])
-        self.trial = Trial(kind, "validate", self.validation, self.samples[~self.is_training], {}, rates)
+        self.trial = EvaluationSet(kind, "validate", self.validation, self.samples[~self.is_training], {}, rates)
 
     def has(self, modality: str) -> bool:
         return modality in self.samples.streams and bool(
             (self.samples.streams[modality].windows[self.is_training] >= 0).any()
         )
 
-    def fingerprint(self, order: Order) -> str:
+    def fingerprint(self, order: TrainingRequest) -> str:
         config = replace(order.config, modalities=tuple(filter(self.has, order.config.modalities)))
         content = [self.digest, len(self.training.cases), asdict(config), order.seed, device_of(self.home).type]
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
@@ -78,14 +78,14 @@ class Lessons:
         return self.kind.baselines[name](self.samples[self.is_training], self.trial.samples, samples, members)
 
 
-def train_model(home: Home, order: Order) -> Trained:
+def train_model(home: Home, order: TrainingRequest) -> Trained:
     with connect(home) as connection:
-        lessons = Lessons(home, connection, order)
+        lessons = TrainingSet(home, connection, order)
         trained = learn(lessons, order)
         return replace(trained, verdict=challenge(home, connection, trained.model_id, trained.scores, lessons.trial))
 
 
-def learn(lessons: Lessons, order: Order, is_experiment: bool = False) -> Trained:
+def learn(lessons: TrainingSet, order: TrainingRequest, is_experiment: bool = False) -> Trained:
     """Trains, scores and records a model. It is not current yet."""
     home, kind, config, trial = lessons.home, order.kind, order.config, lessons.trial
     fingerprint = lessons.fingerprint(order)
@@ -95,10 +95,12 @@ def learn(lessons: Lessons, order: Order, is_experiment: bool = False) -> Traine
     network, history = _fit(lessons, config, Run(order.seed, device_of(home), checkpoint))
     model_id = f"{kind.name}-{utc_now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
     encoders = {name: card for name, card in lessons.features.cards.items() if name in network.channels}
-    card = files.Card(asdict(config), lessons.source, encoders, order.seed, lessons.versions, history, network.scaling)
-    write_files(home, model_id, files.pack(network, card))
+    card = storage.Card(
+        asdict(config), lessons.source, encoders, order.seed, lessons.versions, history, network.scaling
+    )
+    write_files(home, model_id, storage.pack(network, card))
     ensembles = {
-        kind.name: run.draw(network, trial.samples, kind.seeds(trial.split.cases)),
+        kind.name: fitting.draw(network, trial.samples, kind.seeds(trial.split.cases)),
         "persistence": lessons.baseline("persistence", trial.samples, config.diffusion.members),
     }
     scores = score_rows(trial, ensembles).assign(model_id=model_id)
@@ -114,7 +116,7 @@ def learn(lessons: Lessons, order: Order, is_experiment: bool = False) -> Traine
     return Trained(model_id, scores)
 
 
-def _fit(lessons: Lessons, config: Config, how: Run) -> tuple[Forecaster, list[Epoch]]:
+def _fit(lessons: TrainingSet, config: Config, how: Run) -> tuple[Forecaster, list[Epoch]]:
     if not any(map(lessons.has, set(config.modalities) - {"storm"})):
         raise CyclaneError(f"The training period has no {' or '.join(config.modalities)}; choose other modalities.")
     is_held = ~lessons.is_training
@@ -127,12 +129,12 @@ def _fit(lessons: Lessons, config: Config, how: Run) -> tuple[Forecaster, list[E
 
         samples = lessons.samples[~is_held], lessons.samples[is_held]
         try:
-            return run.train(lessons.kind.network, config, *samples, replace(how, on_epoch=on_epoch))
+            return fitting.train(lessons.kind.network, config, *samples, replace(how, on_epoch=on_epoch))
         except FloatingPointError:
             raise CyclaneError("Training diverged; lower recipe.learning_rate.") from None
 
 
-def _model_row(lessons: Lessons, order: Order, network: Forecaster) -> dict:
+def _model_row(lessons: TrainingSet, order: TrainingRequest, network: Forecaster) -> dict:
     row = {
         "model": order.kind.name,
         "preset": order.preset,

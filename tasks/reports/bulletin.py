@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tasks.status import Section
+from tasks.console import Section
 
 BLUE = "#1763a6"
 BEST_TRACK_NOTE = "This rests on best tracks, which were drawn up afterwards and are better than any known at the time."

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
-from model import scores
+from model.evaluation import scores
 from tasks.modelling.evaluate import Evaluation
-from tasks.modelling.kind import Event
 from tasks.modelling.scoring import ALL, statistics_kt, within
+from tasks.modelling.spec import Event
 from tasks.reports.page import Picture
 from tasks.reports.tables import METRICS
 

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from model.resampling import RESAMPLES
-from model.scores import ALARM_CHANCE
+from model.evaluation.resampling import RESAMPLES
+from model.evaluation.scores import ALARM_CHANCE
 from tasks.modelling.evaluate import Evaluation
-from tasks.modelling.kind import Event
 from tasks.modelling.scoring import ALL, within
+from tasks.modelling.spec import Event
 from tasks.reports import curves
 from tasks.reports.page import Part, write_page
 from tasks.reports.tables import METRICS, methods_table, span_label, subsets_table

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from tasks.console import Section
 from tasks.modelling.experiment import SEEDS, Findings
-from tasks.modelling.kind import Span
 from tasks.modelling.scoring import ALL
+from tasks.modelling.spec import Span
 from tasks.reports.evaluation import describe
 from tasks.reports.page import Part, write_page
 from tasks.reports.tables import BRIEF, METRICS, span_label
-from tasks.status import Section
 from warehouse.home import Home
 
 

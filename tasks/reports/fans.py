@@ -8,13 +8,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from model import scores
+from model.evaluation import scores
 from schemas.units import KNOTS_PER_MS
+from tasks.console import Section, progress_bar
 from tasks.modelling.forecast import Issued
-from tasks.progress import progress_bar
+from tasks.modelling.tcdm.samples import read_tracks
 from tasks.reports.bulletin import BLUE, Bulletin, ranges_kt, title_of
-from tasks.status import Section
-from tasks.tcdm.samples import read_tracks
 from warehouse.home import Home
 from warehouse.query import connect
 

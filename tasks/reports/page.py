@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from tasks.status import Section
+from tasks.console import Section
 from warehouse.home import Home
 
 if TYPE_CHECKING:

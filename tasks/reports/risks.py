@@ -6,8 +6,8 @@ from datetime import datetime
 import pandas as pd
 
 from schemas.tables.live import THRESHOLDS_KT
+from tasks.console import Section
 from tasks.reports.bulletin import BEST_TRACK_NOTE, Bulletin, chance_text, title_of
-from tasks.status import Section
 from warehouse.home import Home
 from warehouse.query import connect
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from schemas.period import Period
-from tasks.modelling.kind import Kind, Span
+from tasks.console import Section
 from tasks.modelling.scoring import within
-from tasks.status import Section
+from tasks.modelling.spec import ModelSpec, Span
 
 # Each metric's heading and format.
 METRICS = {
@@ -62,7 +62,7 @@ def methods_table(title: str, chosen: pd.DataFrame, metrics: Sequence[str], has_
     )
 
 
-def brief_table(kind: Kind, scores: pd.DataFrame, is_simulated: bool) -> Section:
+def brief_table(kind: ModelSpec, scores: pd.DataFrame, is_simulated: bool) -> Section:
     """The headline scores, for the terminal and the Prefect UI."""
     chosen, first = within(scores, kind.spans_h[0]), scores.iloc[0]
     count = chosen["samples"].max() if len(chosen) else 0
@@ -75,7 +75,7 @@ def brief_table(kind: Kind, scores: pd.DataFrame, is_simulated: bool) -> Section
     )
 
 
-def subsets_table(kind: Kind, scores: pd.DataFrame, grouping: str, span: Span) -> Section:
+def subsets_table(kind: ModelSpec, scores: pd.DataFrame, grouping: str, span: Span) -> Section:
     """Each class's MAE by every method, and the model's other scores."""
     methods, others, rows = list(scores["method"].unique()), ("rmse_kt", "crps_kt", "coverage95"), []
     for subset in (name for name in scores["subset"].unique() if name.startswith(f"{grouping}: ")):

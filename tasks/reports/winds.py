@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from schemas.tables.live import THRESHOLDS_KT
-from tasks.madiff.samples import INPUT_HOURS
+from tasks.console import Section
 from tasks.modelling.forecast import Issued
+from tasks.modelling.madiff.samples import INPUT_HOURS
 from tasks.reports.bulletin import BLUE, Bulletin, ranges_kt, title_of
 from tasks.reports.risks import chances_at
-from tasks.status import Section
 from warehouse.home import Home
 from warehouse.query import connect
 

@@ -14,8 +14,8 @@ from schemas.errors import CyclaneError
 from schemas.period import FIX_LASTS, Period, cycle_of
 from schemas.units import KNOTS_PER_MS
 from schemas.winds import share_of_one_minute
+from tasks.console import log
 from tasks.modelling.registry import has_files, read_files
-from tasks.progress import log
 from tasks.risk.merge import MergedStorm
 from warehouse.home import Home
 from warehouse.query import Connection

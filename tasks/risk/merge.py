@@ -8,12 +8,12 @@ from itertools import combinations
 
 import numpy as np
 
+from model.core.wind_profile import wind_from_pressure_ms
 from model.risk.land import faded_ms
-from model.wind_profile import wind_from_pressure_ms
 from schemas.geo import distance_km
 from schemas.period import CYCLE, HOUR
 from schemas.units import KNOTS_PER_MS
-from tasks.link import SAME_STORM_KM
+from tasks.ingest.link import SAME_STORM_KM
 from tasks.risk.reports import Fix, Report
 
 # Positions are given to a tenth of a degree, so fixes closer in time than this say little of the motion between them.

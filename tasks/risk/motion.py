@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from model.risk.motion import MIN_STEPS, STEP_H, Motion, Steps
+from model.risk.motion import MIN_STEPS, MOTION_STEP_H, Motion, Steps
 from model.risk.plane import offsets_km
 from schemas.views import IS_SYNOPTIC
 from schemas.winds import share_of_one_minute
@@ -19,7 +19,7 @@ STEPS = f"""
         lead(latitude) OVER storm AS latitude_next, lead(longitude) OVER storm AS longitude_next
     FROM fixes WHERE is_best_track AND basin = ? AND {IS_SYNOPTIC} AND time BETWEEN ? AND ?
     WINDOW storm AS (PARTITION BY storm_id ORDER BY time)
-    QUALIFY lead(time) OVER storm - lag(time, 2) OVER storm = INTERVAL {3 * STEP_H} HOURS
+    QUALIFY lead(time) OVER storm - lag(time, 2) OVER storm = INTERVAL {3 * MOTION_STEP_H} HOURS
     ORDER BY time, storm_id
 """
 

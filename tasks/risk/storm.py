@@ -15,12 +15,12 @@ from model.risk.vortex import fit_shape
 from schemas.geo import position_text
 from schemas.period import HOUR
 from schemas.units import KNOTS_PER_MS
-from tasks.geography import is_land
 from tasks.risk.doubt import FASTEST_KM_PER_H, STRAY_KM_PER_H, StrayStorm
 from tasks.risk.intensity import Modelled
 from tasks.risk.merge import MergedStorm
 from tasks.risk.reports import Fix, Report
 from tasks.risk.state import State
+from tasks.sources.geography import is_land
 
 # The other centres' track errors at 24 h are about a fifth above NHC's.
 NHC_ERROR_SCALE = 1.0

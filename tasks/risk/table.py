@@ -14,7 +14,7 @@ from schemas.period import FIX_LASTS, HOUR, Period
 from schemas.tables import WIND_RISK
 from schemas.tables.live import THRESHOLDS_KT
 from schemas.units import KNOTS_PER_MS, utc_now
-from tasks.progress import progress_bar
+from tasks.console import progress_bar
 from tasks.risk.history import StormHistory, Viewpoint
 from tasks.risk.known import KnownStorms
 from tasks.risk.state import State

@@ -12,8 +12,8 @@ import xarray as xr
 from schemas import grid
 from schemas.units import KNOTS_PER_MS
 from schemas.winds import GRADES_MS
-from tasks.formats.netcdf import NETCDF_LOCK
 from tasks.simulation.weather import CENTRES, STORM_LIFE_H, Fix, Season
+from tasks.sources.formats.netcdf import NETCDF_LOCK
 
 ERA5_UNITS = {"u10": "m s**-1", "v10": "m s**-1", "t2m": "K", "msl": "Pa"}
 GRIDSAT_LATITUDES = (grid.SOUTH_DEG + grid.STEP_DEG * np.arange(grid.ROWS)).astype(np.float32)

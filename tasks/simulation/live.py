@@ -12,10 +12,10 @@ import xarray as xr
 
 from schemas.period import HOUR
 from schemas.units import utc_now
-from tasks.formats.netcdf import NETCDF_LOCK
 from tasks.simulation import files
 from tasks.simulation.feeds import FeedServices
 from tasks.simulation.weather import CENTRES, REGION_DEG, Season
+from tasks.sources.formats.netcdf import NETCDF_LOCK
 
 GFS_DELAY = 3.6 * HOUR
 GMGSI_DELAY = 0.6 * HOUR

@@ -13,9 +13,9 @@ from schemas.geo import wrap_longitude
 from schemas.tables import ADVISORIES
 from schemas.tables.live import QUADRANTS, RADII, THRESHOLDS_KT
 from schemas.units import KM_PER_NMI, KNOTS_PER_MS
-from tasks.formats.text import read_lines
 from tasks.sources.advisories import EARLY_NUMBERS, advisory_batch, season_of, storm_name
 from tasks.sources.base import Batch, Context, Source
+from tasks.sources.formats.text import read_lines
 
 NHC_BASINS = ("AL", "EP", "CP")
 DECK_LINE = re.compile(r"\W*(AL|EP|CP|WP|IO|SH|SL)\W*?([,;\t|])")

@@ -14,9 +14,9 @@ from schemas.geo import wrap_longitude
 from schemas.period import DUE_AFTER, Period
 from schemas.tables import TRACKS
 from schemas.units import utc_now
-from tasks.formats.text import read_text
-from tasks.services import http
 from tasks.sources.base import Batch, Context, Download, RemoteFile, Request, Source, Wanted
+from tasks.sources.clients import http
+from tasks.sources.formats.text import read_text
 from warehouse.home import Home
 from warehouse.query import connect
 

@@ -13,9 +13,9 @@ from schemas.errors import RefusedError
 from schemas.geo import wrap_longitude
 from schemas.tables import ADVISORIES
 from schemas.tables.live import QUADRANTS, RADII
-from tasks.formats.text import read_text
 from tasks.sources.advisories import advisory_batch
 from tasks.sources.base import Batch, Context, Source
+from tasks.sources.formats.text import read_text
 
 THRESHOLDS_KT = {"30KTS": 34, "50KTS": 50, "64KTS": 64}
 

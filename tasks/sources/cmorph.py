@@ -11,9 +11,9 @@ from schemas import grid
 from schemas.errors import RefusedError
 from schemas.period import DUE_AFTER
 from schemas.tables import FRAMES
-from tasks.formats.netcdf import open_netcdf
-from tasks.services import http
 from tasks.sources.base import Batch, Context, Download, RemoteFile, Request, Source, Wanted
+from tasks.sources.clients import http
+from tasks.sources.formats.netcdf import open_netcdf
 from tasks.sources.mirrors import Mirrors
 from tasks.sources.storm_frames import FRAME_BYTES, cut_frames, missing_frames
 from warehouse.frames import FRAME_PX

@@ -15,10 +15,10 @@ from schemas.period import DUE_AFTER, Period, cycle_of
 from schemas.settings import Settings
 from schemas.tables import SURFACE
 from schemas.units import utc_now
-from tasks.formats.grib import messages, places_of, valid_time
-from tasks.services import http
 from tasks.sources.base import Batch, Context, Download, RemoteFile, Request, Source, Wanted
+from tasks.sources.clients import http
 from tasks.sources.feeds.client import side_by_side
+from tasks.sources.formats.grib import messages, places_of, valid_time
 from warehouse.home import Home
 from warehouse.query import connect
 

@@ -16,9 +16,9 @@ from schemas.period import DUE_AFTER, Period
 from schemas.settings import Settings
 from schemas.tables import TILES
 from schemas.units import utc_now
-from tasks.formats.netcdf import open_netcdf
-from tasks.services import http
 from tasks.sources.base import Batch, Context, Download, RemoteFile, Request, Source, Wanted
+from tasks.sources.clients import http
+from tasks.sources.formats.netcdf import open_netcdf
 from tasks.sources.gridsat.read import tile_batch
 from tasks.sources.gridsat.remote import scene_bytes
 from warehouse.home import Home

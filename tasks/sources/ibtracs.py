@@ -10,10 +10,10 @@ from schemas.geo import wrap_longitude
 from schemas.period import Period
 from schemas.tables import TRACKS
 from schemas.units import KNOTS_PER_MS, utc_now
-from tasks.formats.cells import parse_numbers, parse_times
-from tasks.formats.text import read_columns, read_text, refuse_if_cut_short
-from tasks.services import http
 from tasks.sources.base import WANTED_WAYPOINTS, Batch, Context, Download, RemoteFile, Request, Source, Wanted
+from tasks.sources.clients import http
+from tasks.sources.formats.cells import parse_numbers, parse_times
+from tasks.sources.formats.text import read_columns, read_text, refuse_if_cut_short
 from warehouse.home import Home
 from warehouse.query import connect
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from schemas.errors import CyclaneError, NotPublishedError
 from schemas.period import Period
 from schemas.units import utc_now
-from tasks.services import http
 from tasks.sources.base import RemoteFile
+from tasks.sources.clients import http
 from warehouse.home import Home
 
 STEP = timedelta(hours=3)

@@ -11,9 +11,9 @@ from schemas.errors import RefusedError
 from schemas.period import Period
 from schemas.tables import ENVIRONMENTS
 from schemas.tables.storms import SHIPS_LABELS
-from tasks.formats.text import read_lines
-from tasks.services import http
 from tasks.sources.base import WANTED_WAYPOINTS, Batch, Context, Download, RemoteFile, Request, Source, Wanted
+from tasks.sources.clients import http
+from tasks.sources.formats.text import read_lines
 from tasks.sources.us_tracks import us_track_rows
 from warehouse.home import Home
 from warehouse.query import connect

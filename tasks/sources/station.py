@@ -9,9 +9,9 @@ import pandas as pd
 from schemas.errors import CyclaneError, RefusedError
 from schemas.tables import SURFACE
 from schemas.units import ZERO_CELSIUS_K
-from tasks.formats.cells import parse_numbers, parse_times, parse_zone
-from tasks.formats.text import read_columns, read_text, refuse_if_cut_short
 from tasks.sources.base import Batch, Context, Source
+from tasks.sources.formats.cells import parse_numbers, parse_times, parse_zone
+from tasks.sources.formats.text import read_columns, read_text, refuse_if_cut_short
 
 VARIABLES = ("wind_ms", "pressure_hpa", "temperature_c")
 OTHER_WIND_UNITS = re.compile(r"(?i)(?<![a-z])(kts?|kn|knots?|km/?h|kph|mph)(?![a-z])")

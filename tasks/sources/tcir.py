@@ -10,9 +10,9 @@ import pandas as pd
 from schemas.errors import RefusedError
 from schemas.geo import distance_km
 from schemas.tables import FRAMES
-from tasks.formats.pandas_hdf import read_fixed_table
-from tasks.progress import progress_bar
+from tasks.console import progress_bar
 from tasks.sources.base import Batch, Context, Source
+from tasks.sources.formats.pandas_hdf import read_fixed_table
 from tasks.sources.us_tracks import us_track_rows
 from warehouse.frames import SHAPE, Frame, pack_frame
 

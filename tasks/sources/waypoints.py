@@ -7,9 +7,9 @@ import pandas as pd
 from schemas.errors import RefusedError
 from schemas.geo import wrap_longitude
 from schemas.tables import WAYPOINTS
-from tasks.formats.cells import parse_degrees, refuse_first
-from tasks.formats.text import read_columns, read_text
 from tasks.sources.base import Batch, Context, Source
+from tasks.sources.formats.cells import parse_degrees, refuse_first
+from tasks.sources.formats.text import read_columns, read_text
 from warehouse.query import connect
 
 HEADERS = {

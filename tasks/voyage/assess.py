@@ -17,7 +17,7 @@ from tasks.voyage.passage import Passage
 from warehouse.query import basins_of
 
 # A fast ship and a fast storm close by about 25 km in this time, less than an eyewall's width.
-STEP_H = 1 / 3
+SHIP_STEP_H = 1 / 3
 SHIFTS_H = (-24, -12, -6, 6, 12, 24)
 # A cyclone's wind under this is lost in the weather round it.
 FLOOR_KT = 10
@@ -75,7 +75,7 @@ def assess(known: KnownStorms, passage: Passage) -> Assessment:
         reason = "It leaves before the issue time." if start_h < 0 else f"It leaves after the forecast's {HORIZON_H} h."
         return Assessment(passage, "unknown", [reason], np.empty(0), np.empty((SCENARIOS, 0)), [], [])
     last_h = min(end_h, HORIZON_H)
-    hours = np.linspace(start_h, last_h, int(np.ceil((last_h - start_h) / STEP_H)) + 1)
+    hours = np.linspace(start_h, last_h, int(np.ceil((last_h - start_h) / SHIP_STEP_H)) + 1)
     places = passage.places(hours - start_h)
     winds_kt = winds_along_kt(known.storms, hours, *places)
     basins = set(basins_of(*places))

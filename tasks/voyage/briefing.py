@@ -8,8 +8,8 @@ import pandas as pd
 from model.risk.exposure import HORIZON_H
 from schemas.geo import wrap_longitude
 from schemas.period import HOUR
-from tasks.geography import shorelines
 from tasks.reports.page import TEMPLATES
+from tasks.sources.geography import shorelines
 from tasks.voyage import words
 from tasks.voyage.answer import RANGE_PERCENTS, SCOPE, Answer
 from tasks.voyage.assess import FLOOR_KT

@@ -12,8 +12,8 @@ from defusedxml import DefusedXmlException, ElementTree
 from schemas.errors import RefusedError
 from schemas.geo import wrap_longitude
 from schemas.units import KNOTS_PER_MS
-from tasks.formats.cells import parse_numbers, parse_times, refuse_first
-from tasks.formats.text import read_columns, read_text
+from tasks.sources.formats.cells import parse_numbers, parse_times, refuse_first
+from tasks.sources.formats.text import read_columns, read_text
 from tasks.sources.waypoints import HEADERS, positions
 
 MAX_ROUTE_BYTES = 20 * 2**20

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from tasks.progress import log
+from tasks.console import log
 from tasks.voyage.answer import Answer, as_json
 from tasks.voyage.briefing import briefing_html
 from tasks.voyage.chart import as_geojson, chart_of

@@ -6,9 +6,9 @@ import pandas as pd
 
 from schemas.geo import BASIN_NAMES, position_text
 from schemas.units import KM_PER_NMI
+from tasks.console import Section
 from tasks.reports.bulletin import chance_text
 from tasks.risk.state import State
-from tasks.status import Section
 from tasks.voyage.answer import Answer
 from tasks.voyage.assess import FLOOR_KT, Assessment
 

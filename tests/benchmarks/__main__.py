@@ -6,7 +6,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from flows.server import running_server
+from flows.runtime.server import running_server
 from tasks.simulation.services import StandIn, serve
 from tasks.simulation.weather import DEMO_SEASON
 

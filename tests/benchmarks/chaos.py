@@ -21,8 +21,8 @@ from pathlib import Path
 
 import duckdb
 
-from flows.engine import SETTINGS
-from flows.server import running_server
+from flows.runtime.connection import SETTINGS
+from flows.runtime.server import running_server
 from schemas import units
 from tasks.simulation.services import Reply, StandIn, serve
 from tasks.simulation.weather import Season
@@ -51,8 +51,8 @@ PROCESSES.set_forkserver_preload(
 
 def run_flow(name, environment, file_limit_bytes):
     from flows.backfill import backfill
-    from flows.engine import send_last_records
     from flows.nightly import nightly
+    from flows.runtime.connection import send_last_records
 
     os.environ.update(environment)
     units.datetime = type("Clock", (datetime,), {"now": staticmethod(lambda zone: TODAY.replace(tzinfo=zone))})

@@ -17,7 +17,7 @@ from schemas.period import Period
 from schemas.tables import SURFACE, TABLES, TILES, TRACKS
 from schemas.units import utc_now
 from schemas.views import MACROS
-from tasks.periods import keep_complete
+from tasks.download.periods import keep_complete
 from tasks.simulation.weather import Season
 from tasks.sources.base import Wanted
 from tasks.sources.registry import SOURCES
@@ -159,15 +159,15 @@ def epoch(home):
     """With its share of reading the samples, whose features are cached, beside batches that are gathered already."""
     import torch
 
-    from model.training import Run, fit
-    from tasks.modelling.train import Lessons
+    from model.core.training import Run, fit
+    from tasks.modelling.train import TrainingSet
 
     order, cpu = brief_order("madiff", "recipe.max_epochs=1", recent_years()), torch.device("cpu")
     config, kind = order.config, order.kind
 
     def read():
         with connect(home) as connection:
-            lessons = Lessons(home, connection, order)
+            lessons = TrainingSet(home, connection, order)
         network = kind.network(
             config, kind.network.fit_scaling(samples := lessons.samples[lessons.is_training], config)
         )

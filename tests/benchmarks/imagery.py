@@ -15,7 +15,7 @@ from scipy import fft
 
 from schemas import grid
 from schemas.waypoints import paper_waypoints_csv
-from tasks.ingest import add_waypoints
+from tasks.ingest.load import add_waypoints
 from tasks.simulation import files
 from tasks.simulation.services import StandIn, serve
 from tasks.simulation.weather import DEMO_SEASON
@@ -149,7 +149,7 @@ def plain_pixels(tiles_k):
 def encoding(folder, count=32):
     import torch
 
-    from model.encoders import ImageEncoder
+    from model.core.encoders import ImageEncoder
 
     image = clouds(1)
     tiles_k = [grid.unpack(cut_tile(image, (900 + 13 * number, 150 * number))) for number in range(count)]

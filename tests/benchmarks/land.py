@@ -16,11 +16,11 @@ from model.risk.exposure import HOURS
 from model.risk.plane import resampled
 from schemas.tables.live import QUADRANTS, THRESHOLDS_KT
 from schemas.units import KM_PER_NMI, KNOTS_PER_MS
-from tasks.geography import is_land
 from tasks.risk.merge import MergedStorm
 from tasks.risk.reports import Fix, Report, WindRadii
 from tasks.risk.state import State
 from tasks.risk.storm import KnownStorm
+from tasks.sources.geography import is_land
 from tests.benchmarks.risk import LEADS_H, within_radii
 from tests.helpers import DATA
 

@@ -16,9 +16,9 @@ from schemas.geo import distance_km
 from schemas.period import Period
 from schemas.tables.live import QUADRANTS, THRESHOLDS_KT
 from schemas.units import KM_PER_NMI, KNOTS_PER_MS
-from tasks.geography import is_land
 from tasks.risk.history import StormHistory, Viewpoint
 from tasks.risk.table import storm_peaks_kt
+from tasks.sources.geography import is_land
 from warehouse.home import open_home
 from warehouse.query import connect
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from model import run
-from model.diffusion import Diffusion
+from model.core import fitting
+from model.core.diffusion import Diffusion
 from tasks.modelling.registry import current_models
 from tasks.modelling.scoring import statistics_kt
 from tasks.modelling.splits import find_splits
@@ -41,7 +41,7 @@ def main():
     results = []
     for name, network in (("default", model.network), ("200 steps", with_papers_sampler(model.network))):
         start = time.perf_counter()
-        ensemble = run.draw(network, samples, model.kind.seeds(cases))
+        ensemble = fitting.draw(network, samples, model.kind.seeds(cases))
         seconds = time.perf_counter() - start
         crps_kt = np.nanmean(statistics_kt(ensemble, samples, model.kind.leads(model.kind.spans_h[0]))["crps"])
         print(f"{name}: {1000 * seconds / len(cases):.1f} ms for each of {len(cases):,} samples, CRPS {crps_kt:.3f} kt")

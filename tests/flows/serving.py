@@ -4,7 +4,7 @@ import signal
 import subprocess
 from contextlib import contextmanager, suppress
 
-from flows.server import is_healthy
+from flows.runtime.server import is_healthy
 from tests.helpers import CYCLANE, api, wait_for
 
 

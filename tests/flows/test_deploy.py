@@ -11,7 +11,7 @@ import requests
 import yaml
 from prefect.utilities.importtools import import_object
 
-from flows.server import is_healthy
+from flows.runtime.server import is_healthy
 from schemas.settings import Settings
 from tests.flows.serving import own_prefect_environment
 from tests.helpers import CYCLANE, ROOT, add_waypoints, api, query, wait_for

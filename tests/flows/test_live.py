@@ -9,8 +9,8 @@ from flows.live import live
 from flows.modelling import forecast
 from schemas.period import ALL_TIME
 from schemas.tables import SURFACE, WIND_FORECASTS
-from tasks.madiff.samples import find_cases
-from tasks.madiff.storm_numbers import storm_ahead
+from tasks.modelling.madiff.samples import find_cases
+from tasks.modelling.madiff.storm_numbers import storm_ahead
 from tasks.modelling.registry import promote
 from tasks.reports.fans import _winds_while_it_lasts
 from tasks.risk.table import fill_hindcast_risk

@@ -10,8 +10,8 @@ import pytest
 from flows.backfill import backfill
 from flows.nightly import nightly
 from schemas.period import Period
+from tasks.download.periods import claim
 from tasks.modelling.registry import promote
-from tasks.periods import claim
 from tasks.simulation.services import Reply
 from tasks.simulation.weather import Season
 from tasks.sources.registry import SOURCES

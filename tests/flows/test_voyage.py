@@ -9,10 +9,10 @@ import pytest
 from matplotlib.path import Path as Outline
 
 from schemas.errors import CyclaneError
-from tasks.geography import is_land
 from tasks.simulation.feeds import deck_text
 from tasks.simulation.services import Reply
 from tasks.simulation.weather import Season
+from tasks.sources.geography import is_land
 from tasks.voyage.briefing import _Map
 from tests.feeds import states, voyage
 from tests.helpers import DATA, load, load_text, needs_data, query

@@ -16,10 +16,10 @@ from unittest.mock import patch
 from schemas.period import Period
 from schemas.tables import TABLES
 from tasks.download.feeds import read_feeds
+from tasks.download.periods import keep_complete
+from tasks.download.plan import make_plan
 from tasks.modelling.forecast import forecast_model
 from tasks.modelling.registry import promote
-from tasks.periods import keep_complete
-from tasks.plan import make_plan
 from tasks.risk.table import fill_hindcast_risk
 from tasks.simulation.services import StandIn, serve
 from tasks.simulation.weather import Season
@@ -30,7 +30,7 @@ from tasks.sources.registry import SOURCES
 # It points every service at a closed port, and chooses the small encoders.
 from tests import conftest  # noqa: F401
 from tests.helpers import add_waypoints, load_text, query, train_briefly
-from tests.tasks.test_download import fill
+from tests.tasks.download.test_download import fill
 from warehouse.frames import read_frame
 from warehouse.home import FORMAT_VERSION, MARKER_FILE, create_home
 from warehouse.scenes import read_tile
@@ -64,7 +64,7 @@ def populate(home):
         assert not fill(home, name, days).problems
     for day in (date(2021, 7, 23), date(2021, 7, 29)):
         for name in ("gridsat", "cmorph"):
-            with patch("tests.tasks.test_download.plan", first_file_only):
+            with patch("tests.tasks.download.test_download.plan", first_file_only):
                 assert not fill(home, name, Period.of_days(day, day)).problems
     with patch("schemas.units.datetime", type("Clock", (datetime,), {"now": staticmethod(fixed_now)})):
         read_feeds(home, UNATTENDED)

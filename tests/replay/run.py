@@ -14,12 +14,12 @@ import pandas as pd
 
 from schemas.geo import wrap_longitude
 from tasks.download.feeds import read_feeds
-from tasks.geography import is_land
 from tasks.risk.table import NO_MEMBERS, issue_live_risk, risk_rows
 from tasks.simulation.services import Reply, StandIn, serve
 from tasks.simulation.weather import DEMO_SEASON
 from tasks.sources.feeds.base import basins_of_id
 from tasks.sources.feeds.client import UNATTENDED
+from tasks.sources.geography import is_land
 from tests.helpers import add_waypoints, fixed_clock, query
 from tests.replay.faults import RUN, UNDETECTABLE
 from tests.replay.jtwc import JtwcArchive

@@ -3,8 +3,8 @@
 from datetime import date
 
 from schemas.tables import SURFACE
-from tasks.services import cds, cds_jobs
 from tasks.sources.base import Download, Source
+from tasks.sources.clients import cds, cds_jobs
 from tasks.sources.era5.plan import missing, split
 from tasks.sources.era5.read import read
 

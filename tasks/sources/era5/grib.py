@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from schemas.errors import RefusedError
-from tasks.formats.grib import messages, places_of, valid_time
 from tasks.sources.era5.cells import COMPONENTS, MONTHLY_STREAMS, Extract
+from tasks.sources.formats.grib import messages, places_of, valid_time
 
 
 def extract(path: Path, waypoints: pd.DataFrame) -> Extract:

@@ -8,9 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from schemas.errors import RefusedError
-from tasks.formats.nearest import nearest_cells
-from tasks.formats.netcdf import open_netcdf
 from tasks.sources.era5.cells import COMPONENTS, MONTHLY_STREAMS, Extract
+from tasks.sources.formats.nearest import nearest_cells
+from tasks.sources.formats.netcdf import open_netcdf
 
 UNITS = {"u10": r"m ?s(\*\*|\^)?-1|m/s", "v10": r"m ?s(\*\*|\^)?-1|m/s", "t2m": "K|kelvin", "msl": "Pa"}
 SLAB_VALUES = 16_000_000

@@ -10,9 +10,9 @@ import pandas as pd
 from schemas.coverage import ERA5_HOUR_IS_WHOLE
 from schemas.period import DUE_AFTER, ERA5_DELAY, ERA5_FINAL_DELAY, Period
 from schemas.units import utc_now
-from tasks.formats.nearest import CELL_DEG
-from tasks.services import cds_jobs
 from tasks.sources.base import WANTED_WAYPOINTS, RemoteFile, Request, Wanted
+from tasks.sources.clients import cds_jobs
+from tasks.sources.formats.nearest import CELL_DEG
 from warehouse.home import Home
 from warehouse.query import connect
 

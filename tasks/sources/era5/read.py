@@ -10,10 +10,10 @@ import pandas as pd
 from schemas.errors import RefusedError
 from schemas.period import ERA5_SURELY_FINAL
 from schemas.units import PA_PER_HPA, utc_now
-from tasks.formats.netcdf import ENGINES, magic_bytes
 from tasks.sources.base import Batch, Context
 from tasks.sources.era5 import grib, netcdf, timeseries
 from tasks.sources.era5.cells import COMPONENTS, Extract
+from tasks.sources.formats.netcdf import ENGINES, magic_bytes
 
 FINAL_VERSION = 1
 MAX_UNZIPPED_BYTES = 20 * 2**30

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from tasks.formats.cells import parse_degrees, parse_numbers, parse_times
-from tasks.formats.nearest import nearest_cells
-from tasks.formats.text import SEPARATORS, read_columns, read_text, refuse_if_cut_short
 from tasks.sources.era5.cells import COMPONENTS, Extract
+from tasks.sources.formats.cells import parse_degrees, parse_numbers, parse_times
+from tasks.sources.formats.nearest import nearest_cells
+from tasks.sources.formats.text import SEPARATORS, read_columns, read_text, refuse_if_cut_short
 
 AXES = ("valid_time", "latitude", "longitude")
 

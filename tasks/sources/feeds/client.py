@@ -15,7 +15,7 @@ import requests
 from schemas.errors import CyclaneError
 from schemas.settings import Settings
 from schemas.units import utc_now
-from tasks.services import http
+from tasks.sources.clients import http
 
 T = TypeVar("T")
 

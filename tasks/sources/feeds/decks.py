@@ -10,10 +10,10 @@ from functools import partial
 from schemas.errors import CyclaneError, NotPublishedError, RefusedError
 from schemas.period import NEXT_WARNING_AFTER_CYCLE, WARNING_GRACE
 from schemas.units import utc_now
-from tasks.progress import log
-from tasks.services import http
+from tasks.console import log
 from tasks.sources import atcf
 from tasks.sources.advisories import season_of
+from tasks.sources.clients import http
 from tasks.sources.feeds.base import FILED_UNDER, Feed, Listing, Look, basins_of_id
 from tasks.sources.feeds.client import FeedClient, Reply
 

@@ -10,9 +10,9 @@ import xarray as xr
 
 from schemas import grid
 from schemas.errors import RefusedError
-from tasks.formats.chunks import read_only_chunk
-from tasks.formats.netcdf import open_netcdf
 from tasks.sources.base import Batch, Context
+from tasks.sources.formats.chunks import read_only_chunk
+from tasks.sources.formats.netcdf import open_netcdf
 from warehouse.scenes import Corner, cut_scene, cut_tile
 
 VARIABLE = "irwin_cdr"

@@ -6,8 +6,8 @@ from pathlib import Path
 from schemas import grid
 from schemas.period import DUE_AFTER, Period
 from schemas.tables import WAYPOINTS
-from tasks.services.ranges import fetch_variables
 from tasks.sources.base import WANTED_WAYPOINTS, RemoteFile, Request, Wanted
+from tasks.sources.clients.ranges import fetch_variables
 from tasks.sources.gridsat.read import VARIABLE
 from tasks.sources.mirrors import Mirrors
 from warehouse.home import Home

@@ -9,9 +9,9 @@ import pandas as pd
 from schemas import grid
 from schemas.errors import RefusedError
 from schemas.tables import FRAMES
-from tasks.formats.netcdf import open_netcdf
-from tasks.services.ranges import fetch_variables
 from tasks.sources.base import Batch, Context, Download, RemoteFile, Request, Source, Wanted
+from tasks.sources.clients.ranges import fetch_variables
+from tasks.sources.formats.netcdf import open_netcdf
 from tasks.sources.gridsat.read import VARIABLE, grid_indices, image_times, infrared_of
 from tasks.sources.gridsat.remote import MIRRORS, TRANSFER_BYTES
 from tasks.sources.storm_frames import FRAME_BYTES, cut_frames, missing_frames

@@ -162,7 +162,7 @@ def test_a_zip_loads_its_members_and_writes_nothing_outside(home, monkeypatch):
     assert "1 file loaded with 3 rows" in ingest(path) and not list(home.path.parent.rglob("escaped.txt"))
     with pytest.raises(CyclaneError, match="cannot be unpacked"):
         ingest(write(home, b"not a tar", "texts.tar.gz"))
-    monkeypatch.setattr("tasks.formats.bundles.MAX_UNPACKED_BYTES", 100)
+    monkeypatch.setattr("tasks.sources.formats.bundles.MAX_UNPACKED_BYTES", 100)
     with pytest.raises(CyclaneError, match="split it"):
         ingest(path)
 

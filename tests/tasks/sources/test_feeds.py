@@ -8,7 +8,6 @@ import pytest
 from schemas.errors import CyclaneError
 from schemas.period import Period
 from tasks.download.feeds import read_feeds
-from tasks.geography import is_land
 from tasks.simulation import products
 from tasks.simulation.feeds import deck_text
 from tasks.simulation.services import Reply
@@ -16,9 +15,10 @@ from tasks.simulation.weather import season_active_at
 from tasks.sources import gfs
 from tasks.sources.feeds.client import UNATTENDED, side_by_side
 from tasks.sources.feeds.registry import FEEDS
+from tasks.sources.geography import is_land
 from tests.feeds import HOUR, Feeds, states, straight, voyage
 from tests.helpers import DATA, add_waypoints, load, needs_data, query
-from tests.tasks.test_download import fill
+from tests.tasks.download.test_download import fill
 
 LIVE = DATA / "live"
 LISTED = "SELECT track_id, state, problem IS NULL FROM listings WHERE feed = ? ORDER BY 1"

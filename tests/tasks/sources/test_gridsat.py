@@ -9,8 +9,8 @@ import xarray as xr
 from PIL import Image
 
 from schemas.errors import CyclaneError
+from tasks.reports.tile_files import load_tile, write_tile
 from tasks.simulation.files import write_gridsat
-from tasks.tile_files import load_tile, write_tile
 from tests.helpers import add_waypoints, load, load_text, query, refusal, versions, write
 from warehouse.upkeep import tidy
 

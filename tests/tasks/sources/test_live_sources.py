@@ -7,13 +7,13 @@ import pytest
 
 from schemas import grid
 from schemas.period import Period
+from tasks.reports.tile_files import load_tile
 from tasks.simulation import live
 from tasks.simulation.files import write_gridsat
 from tasks.simulation.services import Reply
 from tasks.sources.gmgsi import kelvin_of
-from tasks.tile_files import load_tile
 from tests.helpers import DATA, add_waypoints, load, load_text, needs_data, query, refusal, versions
-from tests.tasks.test_download import fill
+from tests.tasks.download.test_download import fill
 
 DECK = """\
 SH, 05, 2019123018,   , BEST,   0, 150S, 1795E,  45,  990, TS,  34, NEQ,  100,   80,    0,   60, 1004,  200,  30,   0,   0,   P,   0,    ,   0,   0,       FIVE, D,

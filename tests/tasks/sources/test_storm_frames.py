@@ -8,13 +8,13 @@ import xarray as xr
 from schemas import grid
 from schemas.period import Period
 from schemas.tables import TRACKS
-from tasks.backfill_request import BackfillRequest
+from tasks.download.backfill_request import BackfillRequest
 from tasks.simulation.files import write_gridsat
 from tasks.simulation.services import Reply
 from tasks.sources.base import Wanted
 from tasks.sources.registry import SOURCES
 from tests.helpers import DATA, add_waypoints, load, needs_data, query, refusal
-from tests.tasks.test_download import fill
+from tests.tasks.download.test_download import fill
 from warehouse.commit import upsert
 from warehouse.frames import read_frame
 from warehouse.home import open_home

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import rasterio
 
-from tasks.formats.pandas_hdf import read_fixed_table
 from tasks.simulation.files import cma_text
 from tasks.simulation.weather import Season
+from tasks.sources.formats.pandas_hdf import read_fixed_table
 from tests.helpers import load, load_text, query, refusal, versions
 from tests.simulated import NUMBERS, WORDS, tcir_row, write_tcir
 from warehouse.frames import read_frame

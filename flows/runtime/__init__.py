@@ -1,0 +1,1 @@
+"""What runs the flows: Prefect's server, work pools, the cluster, artifacts and notifications."""

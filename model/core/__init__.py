@@ -1,0 +1,1 @@
+"""What both diffusion models share: the diffusion, training, calibration and storage."""

@@ -1,0 +1,1 @@
+"""The one road in: read, validate, link, commit."""

@@ -1,0 +1,175 @@
+"""MADiff's samples: a waypoint and a 6-hourly time with a storm active in its basin."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from model.core.samples import Samples, Stream
+from model.madiff.config import LEADS, LOOK_BACK_H, MODALITY_STEP_H
+from schemas.errors import CyclaneError, NotEnoughDataError
+from schemas.period import Period
+from tasks.modelling.features import Features
+from tasks.modelling.madiff.storm_numbers import storm_ahead, storm_numbers
+from tasks.modelling.spec import locate, values_at, windows_over
+from warehouse.query import Connection
+from warehouse.scenes import read_tiles
+
+TARGET_SOURCES = ("era5", "station")
+# Of the 25 hours up to the issue time, and of the 24 after it.
+MIN_PAST_HOURS = 12
+MIN_TARGET_HOURS = 18
+# A scored case is nearly whole, so that every baseline can forecast it and every lead has the same cases.
+SCORED_PAST_HOURS = 20
+SCORED_LEADS = 12
+MAX_TILE_MISSING = 0.5
+# A storm this near counts even from across a basin's border.
+NEAR_KM = 1500.0
+
+
+def _ahead(hours: int) -> str:
+    return f"RANGE BETWEEN INTERVAL 6 HOURS FOLLOWING AND INTERVAL {hours} HOURS FOLLOWING"
+
+
+# A model of ERA5 takes GFS as input wherever ERA5 is not out yet. Only its own source is ever a label.
+IS_INPUT = "(source = $source OR (source = 'gfs' AND $source = 'era5')) AND time BETWEEN $first AND $last"
+INPUT_HOURS = f"""
+    SELECT * FROM surface WHERE {IS_INPUT}
+    QUALIFY row_number() OVER (PARTITION BY waypoint_id, time ORDER BY wind_ms IS NULL, source = 'gfs') = 1
+"""
+# Each block is the 6 hours up to an issue time, as bits: the windows then run over a sixth of the rows.
+CASES = f"""
+    WITH blocks AS (
+        SELECT waypoint_id, time + to_hours(early_h) AS time, bit_or(1 << early_h) AS known,
+            countif(source = $source) AS own_hours
+        FROM (SELECT *, (24 - hour(time)) % 6 AS early_h FROM surface) WHERE {IS_INPUT} AND wind_ms IS NOT NULL
+        GROUP BY 1, 2
+    ), wind AS (
+        SELECT waypoint_id, time,
+            sum(bit_count(known) - (known & 1)) OVER (series RANGE INTERVAL {LOOK_BACK_H - 6} HOURS PRECEDING)
+                + sum(known & 1) OVER (series RANGE INTERVAL {LOOK_BACK_H} HOURS PRECEDING) AS past_hours,
+            sum(own_hours) OVER (series {_ahead(LEADS)}) AS target_hours,
+            sum(own_hours) OVER (series {_ahead(SCORED_LEADS)}) AS first_hours
+        FROM blocks WINDOW series AS (PARTITION BY waypoint_id ORDER BY time) QUALIFY (known & 1) = 1
+    ), active AS (
+        SELECT time, basin, bool_or(category IS DISTINCT FROM 9) AS is_tropical FROM fixes GROUP BY ALL
+    )
+    SELECT t.waypoint_id, t.time, storm_id, t.waypoint_id AS place, latitude, longitude, kind, holdout, w.basin,
+        distance_km,
+        NOT holdout AND coalesce(target_hours, 0) >= {MIN_TARGET_HOURS} AS is_trainable,
+        past_hours >= {SCORED_PAST_HOURS} AND coalesce(first_hours, 0) = {SCORED_LEADS}
+            AND coalesce(is_tropical, true) AS is_scored
+    FROM texts t JOIN wind USING (waypoint_id, time)
+    JOIN (SELECT *, basin_of(latitude, longitude) AS basin FROM waypoints) w USING (waypoint_id)
+    LEFT JOIN active a ON a.time = t.time AND a.basin = w.basin
+    WHERE t.time >= $start AND t.time < $end AND past_hours >= {MIN_PAST_HOURS}
+        AND (distance_km <= {NEAR_KM} OR a.time IS NOT NULL)
+    ORDER BY t.time, t.waypoint_id
+"""
+SURFACE = f"SELECT waypoint_id, time, wind_ms, temperature_k, pressure_hpa FROM ({INPUT_HOURS})"
+LABELS = "SELECT waypoint_id, time, wind_ms FROM surface WHERE source = $source AND time BETWEEN $first AND $last"
+TILES = f"""
+    SELECT waypoint_id, time, source, scene, south_row, west_column FROM tiles
+    WHERE missing_fraction <= {MAX_TILE_MISSING} AND time BETWEEN $first AND $last
+"""
+TEXTS = """
+    SELECT t.waypoint_id, t.time, text, w.latitude, w.longitude, f.wind_ms, f.pressure_hpa,
+        f.latitude AS storm_latitude, f.longitude AS storm_longitude,
+        p.latitude AS previous_latitude, p.longitude AS previous_longitude
+    FROM texts t JOIN waypoints w USING (waypoint_id) JOIN fixes f USING (storm_id, time)
+    LEFT JOIN fixes p ON p.storm_id = t.storm_id AND p.time = t.time - INTERVAL 6 HOURS
+    WHERE t.time BETWEEN $first AND $last
+"""
+
+
+def choose_target(connection: Connection, named: str | None) -> str:
+    if named and named.lower() not in TARGET_SOURCES:
+        raise CyclaneError(f"{named!r} cannot be MADiff's target; choose from {', '.join(TARGET_SOURCES)}.")
+    sources = connection.execute(
+        "SELECT source FROM surface WHERE source IN ? AND wind_ms IS NOT NULL "
+        "GROUP BY source ORDER BY count(*) DESC, source",
+        [[named.lower()] if named else TARGET_SOURCES],
+    ).fetchall()
+    if not sources:
+        raise NotEnoughDataError(
+            f"No {named or 'ERA5 or station'} wind is stored; load some with `cyclane backfill` or `cyclane ingest`."
+        )
+    return sources[0][0]
+
+
+def find_cases(connection: Connection, source: str, period: Period) -> pd.DataFrame:
+    """Each waypoint and time in the period that can be forecast from, with its nearest storm."""
+    bounds = {"first": period.start - timedelta(hours=LOOK_BACK_H), "last": period.end + timedelta(hours=LEADS)}
+    return connection.execute(CASES, {"source": source, "start": period.start, "end": period.end} | bounds).df()
+
+
+def why_no_forecast(connection: Connection, source: str, period: Period) -> str:
+    fixes = connection.execute("SELECT count(*) FROM fixes WHERE time >= ? AND time < ?", [period.start, period.end])
+    if not fixes.fetchall()[0][0]:
+        return (
+            "The wind is unknown: no storm has a stored fix then, and MADiff forecasts only while one is active; "
+            "check the tracks with `cyclane status`, or choose another time."
+        )
+    return (
+        f"The wind is unknown: no waypoint in the storm's basin has {source} wind at the issue time and in "
+        f"{MIN_PAST_HOURS} hours of the day up to it; load it, or choose another time."
+    )
+
+
+def build_inputs(
+    connection: Connection, source: str, cases: pd.DataFrame, features: Features, modalities: Collection[str]
+) -> Samples:
+    """An encoder is loaded only for a modality that is asked for and has records."""
+    bounds = {"first": cases["time"].min() - timedelta(hours=LOOK_BACK_H), "last": cases["time"].max()}
+    surface, windows = _windows(connection.execute(SURFACE, bounds | {"source": source}).df(), cases, "surface")
+    streams = {"surface": Stream(surface.drop(columns=["waypoint_id", "time"]).to_numpy(np.float32), windows)}
+    current_ms = streams["surface"].records[windows[:, -1], 0]
+    if "image" in modalities:
+        tiles, windows = _windows(connection.execute(TILES, bounds).df(), cases, "image")
+        streams["image"] = Stream(_tile_features(tiles, features) if len(tiles) else np.empty((0, 0)), windows)
+    texts, windows = _windows(connection.execute(TEXTS, bounds).df(), cases, "text")
+    streams["storm"] = Stream(storm_numbers(texts), windows)
+    if "text" in modalities:
+        sentences = list(texts["text"])
+        streams["text"] = Stream(features.encode("text", sentences, partial(map, sentences.__getitem__)), windows)
+    return Samples(cases["time"].to_numpy(), current_ms, streams, {"place": cases["place"].to_numpy(str)})
+
+
+def input_records(connection: Connection, source: str, cases: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    bounds = {"first": cases["time"].min() - timedelta(hours=LOOK_BACK_H), "last": cases["time"].max()}
+    tracks = "SELECT waypoint_id, time, agency || ' ' || source AS source FROM texts JOIN fixes USING (storm_id, time)"
+    return {
+        "surface": connection.execute(
+            f"SELECT waypoint_id, time, source FROM ({INPUT_HOURS})", bounds | {"source": source}
+        ).df(),
+        "image": connection.execute(TILES, bounds).df(),
+        "track": connection.execute(f"{tracks} WHERE time BETWEEN $first AND $last", bounds).df(),
+    }
+
+
+def with_labels(samples: Samples, connection: Connection, source: str, cases: pd.DataFrame) -> Samples:
+    bounds = {"source": source, "first": cases["time"].min(), "last": cases["time"].max() + timedelta(hours=LEADS)}
+    surface = connection.execute(LABELS, bounds).df()
+    target_ms = values_at(surface, "wind_ms", locate(surface, cases, "waypoint_id", np.arange(1, LEADS + 1)))
+    return replace(samples, target_ms=target_ms, hindsight=storm_ahead(connection, cases))
+
+
+def _windows(records: pd.DataFrame, cases: pd.DataFrame, modality: str) -> tuple[pd.DataFrame, np.ndarray]:
+    return windows_over(records, cases, "waypoint_id", np.arange(-LOOK_BACK_H, 1, MODALITY_STEP_H[modality]))
+
+
+def _tile_features(tiles: pd.DataFrame, features: Features) -> np.ndarray:
+    """Encoded scene by scene, since a scene's tiles share their pixels."""
+    order = np.argsort(tiles["scene"].to_numpy(), kind="stable")
+    places = list(tiles.iloc[order][["scene", "south_row", "west_column"]].itertuples(index=False))
+
+    def load(indices: list[int]) -> Iterator[np.ndarray]:
+        for scene, own in groupby((places[index] for index in indices), key=lambda place: place.scene):
+            yield from read_tiles(features.home, scene, [place[1:] for place in own])
+
+    # A scene's name holds a checksum of its pixels.
+    return features.encode("image", [" ".join(map(str, place)) for place in places], load)[order.argsort()]
