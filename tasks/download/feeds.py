@@ -80,7 +80,7 @@ def feeds_due(home: Home) -> list[Feed]:
 def read_feeds(
     home: Home, patience: Patience, feeds: Sequence[Feed] = tuple(FEEDS.values()), flow_run_id: str | None = None
 ) -> list[Polled]:
-    """Whatever goes wrong with a feed is recorded, and not raised."""
+    """Looks at the feeds, and stores what they hold. Whatever goes wrong with one is recorded, and not raised."""
     with connect(home) as connection:
         followed = {feed.name: _followed(connection, feed) for feed in feeds}
         stored_fixes = dict(connection.execute(STORED_FIXES, [utc_now() - STORM_MEMORY]).fetchall())
@@ -123,6 +123,7 @@ def _followed(connection: Connection, feed: Feed) -> dict[str, str | None]:
 
 
 def _is_news(listing: Listing, stored_fixes: dict[str, datetime]) -> bool:
+    """True if its products may hold something that is not stored."""
     if listing.fix_at is None or utc_now() - listing.fix_at > STORM_MEMORY:
         return False
     is_stored = stored_fixes.get(listing.track_id, datetime.min) >= listing.fix_at
@@ -153,19 +154,21 @@ def _saved(product: Reply, folder: Path) -> File:
 
 
 def _record(home: Home, polled: list[Polled]) -> None:
-    """The checks go last, so that none vouches for a sea whose storms a crash left unstored."""
+    """Stores the looks. The checks go last, so that none vouches for a sea whose storms a crash left unstored."""
     checked_at = utc_now()
-    listings = pd.DataFrame(
-        vars(listing) | {"feed": each.feed.name}
-        for each in polled
-        for listing in {listing.track_id: listing for listing in each.look.listings}.values()
-    )
+    listings = pd.DataFrame(row for each in polled for row in _listing_rows(each))
     upsert(home, LISTINGS, listings.assign(checked_at=checked_at))
     checks = pd.DataFrame(_check_row(each, basin) for each in polled for basin in each.feed.basins)
     upsert(home, FEED_CHECKS, checks.assign(checked_at=checked_at))
     # A home that is used only for voyages has no nightly run to do this.
     compact(home, (LOADS, VALIDATIONS, TRACKS, ADVISORIES, LISTINGS, FEED_CHECKS))
     refresh_catalog(home)
+
+
+def _listing_rows(polled: Polled) -> list[dict]:
+    """One row for each id. Of two listings with one id, the later stands."""
+    by_id = {listing.track_id: listing for listing in polled.look.listings}
+    return [vars(listing) | {"feed": polled.feed.name} for listing in by_id.values()]
 
 
 def _check_row(polled: Polled, basin: str) -> dict:

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from operator import itemgetter
 
 from schemas.geo import BASINS
 from schemas.period import CHECK_LASTS, CLOCK_TOLERANCE, CYCLE, HOUR, WARNING_DELAY, Period
@@ -33,6 +34,8 @@ class Voucher:
 
 @dataclass(frozen=True)
 class Coverage:
+    """What vouches for each basin at one time, and what the feeds last listed."""
+
     vouchers: dict[str, Voucher]
     # For each other basin, why nothing vouches for it.
     gaps: dict[str, str]
@@ -55,30 +58,32 @@ class Evidence:
         self.listings = rows_of(connection, LISTINGS, [period.start - STORM_MEMORY, period.end])
 
     def coverage(self, at: datetime, judged_at: datetime) -> Coverage:
-        """For the storms of `at`, from the looks that had been made by `judged_at`."""
+        """The coverage of the storms of `at`, from the looks that had been made by `judged_at`."""
         checks = _between(self.checks, judged_at - LISTING_LASTS, judged_at)
         listings = _between(self.listings, judged_at - STORM_MEMORY, judged_at)
-        recent = [check for check in checks if check["checked_at"] > judged_at - CHECK_LASTS]
-        clock_problem = _clock_problem(recent)
-        vouchers, gaps, vouching_looks = {}, {}, set()
+        recent_checks = [check for check in checks if check["checked_at"] > judged_at - CHECK_LASTS]
+        clock_problem = _clock_problem(recent_checks)
+        vouchers: dict[str, Voucher] = {}
+        gaps: dict[str, str] = {}
+        vouching_looks: set[tuple[str, datetime]] = set()
         for basin in BASINS:
-            own = [check for check in recent if check["basin"] == basin]
-            good = [check for feed in FEEDS if (check := _standing_check(own, feed))]
-            vouching_looks |= {(check["feed"], check["checked_at"]) for check in good}
-            voucher = self._archive(basin, at) or (_feed_voucher(good[0], judged_at) if good else None)
+            basin_checks = [check for check in recent_checks if check["basin"] == basin]
+            good_checks = _standing_checks(basin_checks)
+            vouching_looks |= {(check["feed"], check["checked_at"]) for check in good_checks}
+            voucher = self._archive(basin, at)
+            if good_checks and not voucher:
+                voucher = _feed_voucher(good_checks[0], judged_at)
             if voucher and not clock_problem:
                 vouchers[basin] = voucher
             else:
-                gaps[basin] = clock_problem or _why_not_covered(basin, own)
+                gaps[basin] = clock_problem or _why_not_covered(basin, basin_checks)
         latest = _latest_listings(checks, listings, judged_at)
         vouched = [row for row in latest if (row["feed"], row["checked_at"]) in vouching_looks]
         return Coverage(
             vouchers,
             gaps,
-            latest,
-            vouched_ids={
-                state: {row["track_id"] for row in vouched if row["state"] == state} for state in ("open", "closed")
-            },
+            listings=latest,
+            vouched_ids={"open": _ids_in_state(vouched, "open"), "closed": _ids_in_state(vouched, "closed")},
             closed_at=_closed_at(listings),
             finished_ids={row["track_id"] for row in listings if _is_finished_deck(row)},
         )
@@ -91,17 +96,25 @@ class Evidence:
 
 
 def _between(rows: list[dict], first: datetime, last: datetime) -> list[dict]:
-    start = bisect_left(rows, first, key=lambda row: row["checked_at"])
-    return rows[start : bisect_right(rows, last, key=lambda row: row["checked_at"])]
+    """The rows checked from `first` to `last`, both included."""
+    start = bisect_left(rows, first, key=itemgetter("checked_at"))
+    end = bisect_right(rows, last, key=itemgetter("checked_at"))
+    return rows[start:end]
 
 
-def _standing_check(checks: list[dict], feed: str) -> dict | None:
-    """The feed's last good look, unless a later look failed after new warnings had come out."""
-    own = [check for check in checks if check["feed"] == feed]
-    good = [check for check in own if check["is_complete"]]
-    if good and _warning_round(good[-1]["checked_at"]) == _warning_round(own[-1]["checked_at"]):
-        return good[-1]
-    return None
+def _ids_in_state(listings: list[dict], state: str) -> set[str]:
+    return {row["track_id"] for row in listings if row["state"] == state}
+
+
+def _standing_checks(checks: list[dict]) -> list[dict]:
+    """Each feed's last good look, unless a later look failed after new warnings had come out. Lists come first."""
+    standing = []
+    for feed in FEEDS:
+        looks = [check for check in checks if check["feed"] == feed]
+        good_looks = [check for check in looks if check["is_complete"]]
+        if good_looks and _warning_round(good_looks[-1]["checked_at"]) == _warning_round(looks[-1]["checked_at"]):
+            standing.append(good_looks[-1])
+    return standing
 
 
 def _warning_round(time: datetime) -> int:
@@ -115,10 +128,11 @@ def _feed_voucher(check: dict, judged_at: datetime) -> Voucher:
 
 
 def _clock_problem(checks: list[dict]) -> str | None:
-    """If every server that gave a time disagrees with this machine, then the issue time itself is wrong."""
-    latest = {check["feed"]: check for check in checks if check["clock_error_h"] is not None}
-    if latest and all(abs(check["clock_error_h"]) * HOUR > CLOCK_TOLERANCE for check in latest.values()):
-        return next(iter(latest.values()))["problem"].rstrip(".")
+    """Says so if every server that gave a time disagrees with this machine, since the issue time is then wrong."""
+    latest_by_feed = {check["feed"]: check for check in checks if check["clock_error_h"] is not None}
+    latest = list(latest_by_feed.values())
+    if latest and all(abs(check["clock_error_h"]) * HOUR > CLOCK_TOLERANCE for check in latest):
+        return latest[0]["problem"].rstrip(".")
     return None
 
 
@@ -132,7 +146,7 @@ def _why_not_covered(basin: str, checks: list[dict]) -> str:
 
 
 def _latest_listings(checks: list[dict], listings: list[dict], judged_at: datetime) -> list[dict]:
-    """A look that fails does not unsay what the one before it listed."""
+    """What each feed has listed since its last good look. A look that fails does not unsay the one before it."""
     recent = [row for row in listings if row["checked_at"] >= judged_at - LISTING_LASTS]
     complete_at = {check["feed"]: check["checked_at"] for check in checks if check["is_complete"]}
     latest = {(row["feed"], row["track_id"]): row for row in recent}

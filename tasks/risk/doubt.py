@@ -24,6 +24,8 @@ CELL_DEG = 2
 
 
 class Doubt(Protocol):
+    """Something that is not known, and that could bring a gale."""
+
     @property
     def reason(self) -> str:
         """One sentence that names what is in doubt."""
@@ -45,7 +47,8 @@ class UnseenSea:
 
     def arrives_h(self, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
         is_inside = basins_of(latitudes, longitudes) == self.basin
-        return np.where(is_inside, 0.0, _basin_reach_h(self.basin)[cells_of(latitudes, longitudes)])
+        reach_h = _basin_reach_h(self.basin)[cells_of(latitudes, longitudes)]
+        return np.where(is_inside, 0.0, reach_h)
 
 
 @dataclass(frozen=True)
@@ -63,13 +66,15 @@ class StrayStorm:
         ranges_km = distance_km(self.latitude[:, None], self.longitude[:, None], latitudes, longitudes)
         # No cyclone crosses the equator, though its gales may.
         is_same_hemisphere = (latitudes < 0) == (self.latitude[0] < 0)
-        stray_km = self.stray_km_per_h * (self.fix_age_h + HOURS[:, None]) * is_same_hemisphere
+        since_fix_h = self.fix_age_h + HOURS[:, None]
+        stray_km = np.where(is_same_hemisphere, self.stray_km_per_h * since_fix_h, 0.0)
         is_within = ranges_km <= GALE_REACH_KM + stray_km
-        return np.where(is_within.any(axis=0), HOURS[is_within.argmax(axis=0)], np.inf)
+        first_h = HOURS[is_within.argmax(axis=0)]
+        return np.where(is_within.any(axis=0), first_h, np.inf)
 
 
 def cells_of(latitudes: np.ndarray, longitudes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rows from the south pole, and columns east from the date line."""
+    """Each place's cell, as its row from the south pole and its column east from the date line."""
     rows = np.minimum((np.asarray(latitudes) + 90) // CELL_DEG, 180 // CELL_DEG - 1)
     columns = (np.asarray(longitudes) + 180) % 360 // CELL_DEG
     return rows.astype(int), columns.astype(int) % (360 // CELL_DEG)
@@ -77,9 +82,11 @@ def cells_of(latitudes: np.ndarray, longitudes: np.ndarray) -> tuple[np.ndarray,
 
 @cache
 def _basin_reach_h(basin: str) -> np.ndarray:
+    """For each cell, how soon the basin's storms have brought it a gale, or infinity."""
     reach_h = np.full((180 // CELL_DEG, 360 // CELL_DEG), np.inf)
     with REACH_FILE.open() as file:
         rows = [row for row in csv.DictReader(file) if row["basin"] == basin]
-    latitudes, longitudes, hours = (np.array([row[name] for row in rows], float) for name in ("lat", "lon", "hours"))
-    reach_h[cells_of(latitudes, longitudes)] = hours
+    latitudes = np.array([row["lat"] for row in rows], float)
+    longitudes = np.array([row["lon"] for row in rows], float)
+    reach_h[cells_of(latitudes, longitudes)] = np.array([row["hours"] for row in rows], float)
     return reach_h

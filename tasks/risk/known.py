@@ -54,6 +54,8 @@ class Disturbance:
 
 @dataclass(frozen=True)
 class KnownStorms:
+    """Everything that an answer at one time rests on."""
+
     at: datetime
     # Those that have not ended.
     storms: list[KnownStorm]
@@ -65,17 +67,22 @@ class KnownStorms:
     @property
     def doubts(self) -> list[Doubt]:
         overdue = [storm.doubt for storm in self.storms if storm.state is State.OVERDUE]
-        return [*overdue, *(UnseenSea(basin, cause) for basin, cause in self.gaps.items())]
+        unseen = [UnseenSea(basin, cause) for basin, cause in self.gaps.items()]
+        return [*overdue, *unseen]
 
     def doubts_at(self, latitudes: np.ndarray, longitudes: np.ndarray) -> dict[str, np.ndarray]:
         """By each doubt's reason, the first lead at which it reaches each place."""
         return {doubt.reason: doubt.arrives_h(latitudes, longitudes) for doubt in self.doubts}
 
     def disturbances_at(self, latitudes: np.ndarray, longitudes: np.ndarray) -> dict[Disturbance, np.ndarray]:
+        """By each disturbance, the first lead at which it is within reach of each place."""
         return {each: each.arrives_h(self.at, latitudes, longitudes) for each in self.disturbances}
 
     def status(self, basins: set[str], is_in_doubt: bool, is_reached: bool) -> str:
-        """For places in those basins. `is_reached` says that some wind is foreseen there, in doubt or not."""
+        """Whether places in those basins are assessed, partial or unknown.
+
+        `is_reached` says that some wind is foreseen there, in doubt or not.
+        """
         if not is_in_doubt:
             return "assessed"
         has_storm = any(storm.basin in basins for storm in self.storms)

@@ -36,6 +36,7 @@ class MergedStorm:
 
     @cached_property
     def newest(self) -> Report:
+        """The report that has its newest fix."""
         return max(self.reports, key=_fix_rank)
 
     @property
@@ -44,29 +45,37 @@ class MergedStorm:
 
     @property
     def name(self) -> str:
+        """Its latest name, or else its number."""
         names = [report.name for report in (*self.reports, self.newest) if report.name]
         if names:
             return names[-1]
-        return f"Invest {self.newest.track_id[:4]}" if self.newest.disturbance else f"Unnamed ({self.newest.storm_id})"
+        if self.newest.disturbance:
+            return f"Invest {self.newest.track_id[:4]}"
+        return f"Unnamed ({self.newest.storm_id})"
 
     @cached_property
     def past_track(self) -> list[Fix]:
-        """Up to the newest fix, each with a wind. It keeps to one agency where it can, as a change would jolt it."""
-        ranked = sorted(self.reports, key=_fix_rank, reverse=True)
-        own = [each for each in ranked if (each.agency, each.track_id) == (self.newest.agency, self.newest.track_id)]
-        fixes = [self.newest.fixes[0]]
-        for report in [*own, *ranked]:
-            if fixes[0].time - PAST_TRACK <= report.issued_at <= fixes[-1].time - MIN_STEP:
+        """Its fixes up to the newest, each with a wind. They keep to one agency where they can, to avoid jolts."""
+        newest = self.newest
+        newest_first = sorted(self.reports, key=_fix_rank, reverse=True)
+        same_agency = [
+            report for report in newest_first if report.agency == newest.agency and report.track_id == newest.track_id
+        ]
+        earliest_at = newest.issued_at - PAST_TRACK
+        fixes = [newest.fixes[0]]
+        for report in [*same_agency, *newest_first]:
+            if earliest_at <= report.issued_at <= fixes[-1].time - MIN_STEP:
                 fixes.append(report.fixes[0])
         return [self._with_wind(fix) for fix in reversed(fixes)]
 
     @property
     def fix(self) -> Fix:
+        """Its newest fix, with a wind."""
         return self.past_track[-1]
 
     @cached_property
     def warnings(self) -> list[Report]:
-        """Each agency's latest, unless another agency has since taken the storm over."""
+        """Each agency's latest warning, unless another agency has since taken the storm over."""
         ranked = sorted((report for report in self.reports if report.is_warning), key=_revision_rank)
         latest = {report.agency: report for report in ranked}
         return [report for report in latest.values() if report.issued_at >= ranked[-1].issued_at - 2 * CYCLE]
@@ -80,12 +89,15 @@ class MergedStorm:
             if warning.issued_at >= self.fix.time - OUTDATED_AFTER
             and warning.fixes[-1].time >= self.fix.time + MIN_STEP
         ]
-        current = [each for each in usable if all(other.issued_at - each.issued_at <= CYCLE for other in usable)]
-        return sorted(current, key=lambda each: (each.fixes[-1].time, each.share, each.agency), reverse=True)
+        if not usable:
+            return []
+        latest_at = max(warning.issued_at for warning in usable)
+        current = [warning for warning in usable if latest_at - warning.issued_at <= CYCLE]
+        return sorted(current, key=_forecast_rank, reverse=True)
 
     @property
     def forecast(self) -> Report | None:
-        """The one that is shown as the storm's track."""
+        """The official forecast that is shown as the storm's track."""
         return self.forecasts[0] if self.forecasts else None
 
     def track_under(self, forecast: Report | None) -> list[Fix]:
@@ -103,26 +115,31 @@ class MergedStorm:
     def size_report(self) -> Report | None:
         """The latest analysis that has wind radii."""
         recent = [report for report in self.reports if report.issued_at >= self.fix.time - OUTDATED_AFTER]
-        return max(
-            (each for each in recent if each.fixes[0].radii and each.fixes[0].wind_ms), key=_fix_rank, default=None
-        )
+        with_radii = [report for report in recent if report.fixes[0].radii and report.fixes[0].wind_ms]
+        return max(with_radii, key=_fix_rank, default=None)
 
     def _with_wind(self, fix: Fix) -> Fix:
-        """A missing wind is no calm. It is the stronger of the last known one, faded, and the pressure's own."""
+        """The fix, with any missing wind taken as the stronger of the last known one, faded, and the pressure's."""
         if fix.wind_ms is not None:
             return fix
         estimates_ms = [wind_from_pressure_ms(fix.pressure_hpa)] if fix.pressure_hpa else []
         earlier = [each for each in self.reports if each.issued_at <= fix.time and each.fixes[0].wind_ms]
         if earlier:
             last = max(earlier, key=_fix_rank).fixes[0]
-            estimates_ms.append(float(faded_ms(last.wind_ms or 0, (fix.time - last.time) / HOUR)))
+            since_h = (fix.time - last.time) / HOUR
+            estimates_ms.append(float(faded_ms(last.wind_ms or 0, since_h)))
         return replace(fix, wind_ms=max(estimates_ms, default=ASSUMED_WIND_MS))
 
 
 def _fix_rank(report: Report) -> tuple:
-    """The newest first. Of equals: a wind that needs no conversion, a warning's own start, and the later revision."""
+    """The newest ranks highest. Of equals: a wind that needs no conversion, a warning, and the later revision."""
     has_wind = report.fixes[0].wind_ms is not None
     return report.issued_at, has_wind, report.share, report.is_warning, *_revision_rank(report), report.agency
+
+
+def _forecast_rank(warning: Report) -> tuple:
+    """The one that reaches furthest ranks highest. Of equals, a wind that needs no conversion."""
+    return warning.fixes[-1].time, warning.share, warning.agency
 
 
 def _revision_rank(report: Report) -> tuple:
@@ -131,23 +148,33 @@ def _revision_rank(report: Report) -> tuple:
 
 
 def merge_storms(reports: list[Report]) -> list[MergedStorm]:
-    """Two tracks are one storm if they have one id, or were in one place when both last had a fix.
+    """Groups the reports by storm.
 
-    The stored storm_id is not enough: two feeds' tracks that shared no time when they first loaded were never linked.
+    Two tracks are one storm if they have one id, or were in one place when both last had a fix. The stored storm_id
+    is not enough: two feeds' tracks that shared no time when they first loaded were never linked.
     """
     tracks: dict[TrackKey, list[Report]] = defaultdict(list)
     for report in reports:
         tracks[report.catalogue, report.track_id].append(report)
-    storms = {key: frozenset([key]) for key in tracks}
+    storms = []
+    for keys in _tracks_by_storm(tracks):
+        own_reports = [report for key in sorted(keys) for report in tracks[key]]
+        storms += [MergedStorm(part) for part in _storm_and_invest(own_reports) if part]
+    return storms
+
+
+def _tracks_by_storm(tracks: dict[TrackKey, list[Report]]) -> list[frozenset[TrackKey]]:
+    """For each storm, the keys of its tracks. The closest pairs are joined first."""
+    groups = {key: frozenset([key]) for key in tracks}
     pairs = [(_apart_km(tracks[first], tracks[second]), first, second) for first, second in combinations(tracks, 2)]
     for apart_km, first, second in sorted(pairs):
-        joined = storms[first] | storms[second]
+        joined = groups[first] | groups[second]
         # An agency that numbers two storms means two, even as one swallows the other.
         catalogues = {catalogue for catalogue, _ in joined}
         if apart_km <= SAME_STORM_KM and len(catalogues) == len(joined):
-            storms |= dict.fromkeys(joined, joined)
-    merged = [[report for key in sorted(keys) for report in tracks[key]] for keys in dict.fromkeys(storms.values())]
-    return [MergedStorm(part) for reports in merged for part in _storm_and_invest(reports) if part]
+            for key in joined:
+                groups[key] = joined
+    return list(dict.fromkeys(groups.values()))
 
 
 def _storm_and_invest(reports: list[Report]) -> tuple[list[Report], list[Report]]:
@@ -166,6 +193,8 @@ def _apart_km(first: list[Report], second: list[Report]) -> float:
     hours = np.array([(report.issued_at - fix.time) / HOUR for report in going])
     if np.abs(hours).min() > CYCLE / HOUR:
         return np.inf
-    latitude = np.interp(0, hours, [report.fixes[0].latitude for report in going])
-    longitude = np.interp(0, hours, np.unwrap([report.fixes[0].longitude for report in going], period=360))
+    latitudes = [report.fixes[0].latitude for report in going]
+    longitudes = np.unwrap([report.fixes[0].longitude for report in going], period=360)
+    latitude = np.interp(0, hours, latitudes)
+    longitude = np.interp(0, hours, longitudes)
     return float(distance_km(fix.latitude, fix.longitude, latitude, longitude))

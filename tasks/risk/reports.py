@@ -88,12 +88,12 @@ class Report:
 
     @property
     def known_at(self) -> datetime:
-        """An archive was loaded long after, so it counts from when it was published."""
+        """When a feed delivered it. An archive was loaded long after, so it counts from when it was published."""
         return self.received_at if self.is_from_feed else self.published_at
 
 
 def read_reports(connection: Connection, period: Period) -> list[Report]:
-    """Those issued in the period, its end included, in the order of their issue."""
+    """The reports issued in the period, its end included, in the order of their issue."""
     bounds = [period.start, period.end]
     reports = [_archive_report(row) for row in rows_of(connection, ARCHIVE_FIXES, bounds)]
     reports += [_invest_report(row) for row in rows_of(connection, INVESTS, bounds)]
@@ -114,13 +114,14 @@ def _archive_report(row: dict) -> Report:
     share = share_of_one_minute(row["agency"], row["wind_averaging_min"])
     is_tropical = row["category"] != EXTRATROPICAL_CATEGORY
     wind_ms = _one_minute_ms(row["wind_ms"], share)
+    fix = Fix(row["time"], row["latitude"], row["longitude"], wind_ms, row["pressure_hpa"], is_tropical)
     return Report(
-        row["storm_id"],
-        row["track_id"],
+        storm_id=row["storm_id"],
+        track_id=row["track_id"],
         catalogue=row["source"],
         agency=row["agency"],
         name=row["name"],
-        fixes=(Fix(row["time"], row["latitude"], row["longitude"], wind_ms, row["pressure_hpa"], is_tropical),),
+        fixes=(fix,),
         published_at=row["time"] + WARNING_DELAY,
         share=share,
         is_best_track=row["is_best_track"],
@@ -129,8 +130,8 @@ def _archive_report(row: dict) -> Report:
 
 def _invest_report(row: dict) -> Report:
     return Report(
-        row["track_id"],
-        row["track_id"],
+        storm_id=row["track_id"],
+        track_id=row["track_id"],
         catalogue="disturbances",
         agency="NHC" if row["track_id"][:2] in ("AL", "EP", "CP") else "JTWC",
         name=None,
@@ -147,8 +148,8 @@ def _advisory_report(leads: list[dict]) -> Report:
     share = share_of_one_minute(first["agency"], first["wind_averaging_min"])
     catalogue = "cma-live" if first["agency"] == "CMA" else "atcf"
     return Report(
-        first["storm_id"],
-        first["track_id"],
+        storm_id=first["storm_id"],
+        track_id=first["track_id"],
         catalogue="disturbances" if first["alert"] else catalogue,
         agency=first["agency"],
         name=first["name"],

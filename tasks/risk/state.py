@@ -26,11 +26,12 @@ class State(StrEnum):
 
 
 def state_of(storm: MergedStorm, basin: str, coverage: Coverage, judged_at: datetime) -> State:
+    """Whether the storm is active, overdue, closed or ended at that moment. docs/storms.md has the rules."""
     voucher = coverage.vouchers.get(basin)
     has_fresh_fix = judged_at <= storm.fix.time + NEXT_WARNING_AFTER_CYCLE + WARNING_GRACE
     can_blow = has_fresh_fix or _can_bring_gale(storm, judged_at)
     if voucher and voucher.is_archive:
-        return State.ACTIVE if has_fresh_fix else State.CLOSED if can_blow else State.ENDED
+        return _state_in_archive(has_fresh_fix, can_blow)
     open_warnings = [warning for warning in storm.warnings if not _is_last(warning, coverage)]
     if any(_is_current(warning, coverage, judged_at) for warning in open_warnings):
         return State.ACTIVE
@@ -48,15 +49,22 @@ def state_of(storm: MergedStorm, basin: str, coverage: Coverage, judged_at: date
     return State.OVERDUE if is_promised or is_unwarned else State.CLOSED
 
 
+def _state_in_archive(has_fresh_fix: bool, can_blow: bool) -> State:
+    """An archive owes no warning, so its storms are never overdue."""
+    if has_fresh_fix:
+        return State.ACTIVE
+    return State.CLOSED if can_blow else State.ENDED
+
+
 def _is_last(warning: Report, coverage: Coverage) -> bool:
-    """CMA's forecasts do not say that they are final, but its list says when a storm has stopped."""
+    """True for a final warning. CMA's do not say that they are, but its list says when a storm has stopped."""
     if warning.is_final is not None:
         return warning.is_final
     return coverage.closed_at.get(warning.track_id, datetime.min) >= warning.issued_at
 
 
 def _is_current(warning: Report, coverage: Coverage, judged_at: datetime) -> bool:
-    """False at once if its agency lists a warning that could not be read, since that may be a special one."""
+    """True until the next is late, or its agency lists one that could not be read, which may be a special one."""
     for row in coverage.listings:
         if row["track_id"] == warning.track_id and row["problem"] and FEEDS[row["feed"]].agency == warning.agency:
             return False
@@ -71,12 +79,14 @@ def _can_bring_gale(storm: MergedStorm, judged_at: datetime) -> bool:
 
 
 def _has_gale_left(track: list[Fix], judged_at: datetime) -> bool:
-    """After its end the wind fades slowly. Land is left out, since the storm may be back at sea."""
+    """True if a gale is left in the track or in its slow fading. Land is left out, as the storm may return to sea."""
     passed = [fix for fix in track if fix.time <= judged_at] or track[:1]
     ahead = track[len(passed) :]
     if ahead:
         return any((fix.wind_ms or 0) > SPENT_MS for fix in (passed[-1], *ahead))
-    return bool(faded_ms(passed[-1].wind_ms or 0, (judged_at - passed[-1].time) / HOUR) > SPENT_MS)
+    last = passed[-1]
+    since_h = (judged_at - last.time) / HOUR
+    return bool(faded_ms(last.wind_ms or 0, since_h) > SPENT_MS)
 
 
 def _may_have_revived(storm: MergedStorm, coverage: Coverage) -> bool:

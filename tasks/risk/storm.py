@@ -31,6 +31,8 @@ USUAL_SIZES = {"WP": 3.7 / 3.0}
 
 @dataclass(frozen=True)
 class Input:
+    """Where one part of a storm's scenarios comes from, in words."""
+
     source: str
     # None for what has no time of its own.
     age_h: float | None = None
@@ -38,6 +40,8 @@ class Input:
 
 @dataclass(frozen=True, eq=False)
 class KnownStorm:
+    """A storm as it is known at the time `at`."""
+
     merged: MergedStorm
     basin: str
     state: State
@@ -60,6 +64,7 @@ class KnownStorm:
 
     @cached_property
     def outlook(self) -> Outlook:
+        """What its scenarios are drawn from, under the forecast that is shown."""
         return self._outlook_under(self.merged.forecast)
 
     def _outlook_under(self, forecast: Report | None) -> Outlook:
@@ -81,10 +86,11 @@ class KnownStorm:
 
     @cached_property
     def scenarios(self) -> Scenarios:
-        """Shared equally among the agencies' forecasts, and the same whenever they are drawn from the same inputs."""
+        """Its possible futures, shared equally among the agencies' forecasts. The same inputs give the same ones."""
         seed = zlib.crc32(f"{self.storm_id} {self.at:%Y%m%d%H}".encode())
         outlooks = [self.outlook, *map(self._outlook_under, self.merged.forecasts[1:])]
-        return Scenarios.mixed([scenarios.sample(each, is_land, np.random.default_rng(seed)) for each in outlooks])
+        drawn = [scenarios.sample(outlook, is_land, np.random.default_rng(seed)) for outlook in outlooks]
+        return Scenarios.mixed(drawn)
 
     @cached_property
     def central(self) -> Scenarios:
@@ -111,8 +117,10 @@ class KnownStorm:
         """Where it may be, if it is overdue."""
         if self.merged.forecast:
             guide = "is carried on its last forecast"
+        elif self.has_known_motion:
+            guide = "is carried on its last motion"
         else:
-            guide = "is carried on its last motion" if self.has_known_motion else "its motion is not known"
+            guide = "its motion is not known"
         return StrayStorm(
             f"{self.name} is overdue: no current warning on it has been read. It was last at {self.last_seen}, "
             f"and {guide}.",
@@ -125,27 +133,36 @@ class KnownStorm:
     @cached_property
     def inputs(self) -> dict[str, Input]:
         """Where its position, track, intensity and size come from."""
-        newest, forecast, size = self.merged.newest, self.merged.forecast, self.merged.size_report
-        position = f"{newest.agency} {'best' if newest.is_best_track else 'operational'} track"
-        if forecast:
-            track = self._official_input()
-        elif self.motion:
-            track = Input("statistical, fitted to the stored best tracks")
-        else:
-            track = Input(f"its last {'motion' if self.has_known_motion else 'position'}, with wide errors")
-        if size:
-            radii = Input(f"{size.agency} wind radii", self._age_h(size.issued_at))
-        else:
-            radii = Input("an average storm's, as no radii are reported")
+        track = self._track_input()
         return {
-            "position": Input(position, self._age_h(newest.issued_at)),
+            "position": self._position_input(),
             "track": track,
-            "intensity": track if forecast else self._unofficial_intensity(),
-            "size": radii,
+            "intensity": track if self.merged.forecast else self._unofficial_intensity(),
+            "size": self._size_input(),
         }
 
+    def _position_input(self) -> Input:
+        newest = self.merged.newest
+        quality = "best" if newest.is_best_track else "operational"
+        return Input(f"{newest.agency} {quality} track", self._age_h(newest.issued_at))
+
+    def _track_input(self) -> Input:
+        if self.merged.forecast:
+            return self._official_input()
+        if self.motion:
+            return Input("statistical, fitted to the stored best tracks")
+        if self.has_known_motion:
+            return Input("its last motion, with wide errors")
+        return Input("its last position, with wide errors")
+
+    def _size_input(self) -> Input:
+        report = self.merged.size_report
+        if report is None:
+            return Input("an average storm's, as no radii are reported")
+        return Input(f"{report.agency} wind radii", self._age_h(report.issued_at))
+
     def _official_input(self) -> Input:
-        """Its age is that of the oldest forecast."""
+        """The official forecasts, with the age of the oldest."""
         forecasts = self.merged.forecasts
         agencies = " and ".join(sorted(forecast.agency for forecast in forecasts))
         noun = "forecast" if len(forecasts) == 1 else "forecasts in equal shares"
@@ -154,7 +171,8 @@ class KnownStorm:
 
     def _unofficial_intensity(self) -> Input:
         if self.modelled:
-            return Input("TCDM", abs(round(float(self.modelled.intensities.hours[0]), 1)))
+            issued_h = float(self.modelled.intensities.hours[0])
+            return Input("TCDM", abs(round(issued_h, 1)))
         if self.state is State.CLOSED:
             return Input("its last strength, fading")
         return Input("its present strength, with wide errors")
@@ -185,4 +203,5 @@ class KnownStorm:
             assert fix.radii and fix.wind_ms
             state = fix.latitude, fix.wind_ms, north_ms, east_ms
             shapes.append(fit_shape(state, fix.radii.winds_ms, fix.radii.radii_km, fix.radii.eyewall_km))
-        return Radii(hours, np.array([fix.wind_ms for fix in fixes], float), np.array(shapes).T)
+        winds_ms = np.array([fix.wind_ms for fix in fixes], float)
+        return Radii(hours, winds_ms, np.array(shapes).T)

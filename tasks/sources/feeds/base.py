@@ -42,6 +42,8 @@ class Listing:
 
 @dataclass(frozen=True)
 class Look:
+    """What one reading of a feed found."""
+
     listings: list[Listing] = field(default_factory=list)
     # By basin: why the look says nothing of it.
     problems: dict[str, str] = field(default_factory=dict)
@@ -51,6 +53,8 @@ class Look:
 
 @dataclass(frozen=True)
 class Feed:
+    """A live service that says which storms there are: an agency's list of warnings, or a folder of decks."""
+
     name: str
     title: str
     basins: tuple[str, ...]
@@ -69,7 +73,7 @@ class Feed:
 
 
 def basins_of_id(track_id: str) -> tuple[str, ...]:
-    """CMA's ids are the only ones that are not ATCF's."""
+    """The basins under which that id is filed. CMA's ids are the only ones that are not ATCF's."""
     return FILED_UNDER.get(track_id[:2], ("WP",))
 
 

@@ -27,6 +27,8 @@ WIND_UP_S = 1.0
 
 @dataclass(frozen=True)
 class Patience:
+    """How long to wait for the services."""
+
     attempts: int
     timeout_s: float
     # For everything together.
@@ -44,6 +46,8 @@ UNATTENDED = Patience(attempts=2, timeout_s=12, deadline_s=30)
 
 @dataclass(frozen=True)
 class Reply:
+    """One product, as a server sent it."""
+
     name: str
     # Its URL, without any password.
     origin: str
@@ -83,7 +87,7 @@ def _as_result(outcome: T | Exception) -> T | CyclaneError:
 
 
 class FeedClient:
-    """For one look at one feed."""
+    """Makes the requests of one look at one feed, and notes what the replies say of the clock."""
 
     def __init__(self, settings: Settings, patience: Patience) -> None:
         self.settings = patience.applied_to(settings)
@@ -96,6 +100,7 @@ class FeedClient:
         return min(self._clock_errors, key=abs, default=None)
 
     def get(self, url: str, name: str) -> Reply:
+        """Fetches one product within the time that is left."""
         left_s = max(self._ends_at - time.monotonic() - WIND_UP_S, 0.1)
         limits = {"http_timeout_s": min(self.settings.http_timeout_s, left_s), "download_deadline_s": left_s}
         body = io.BytesIO()
@@ -105,6 +110,7 @@ class FeedClient:
         return Reply(name, http.without_password(url), body.getvalue())
 
     def each(self, calls: Sequence[Callable[[], T]]) -> list[T | CyclaneError]:
+        """Runs the calls side by side within the time that is left, and gives each one's result or error."""
         return side_by_side(calls, self._ends_at - time.monotonic())
 
     def _note_clock(self, response: requests.Response, **_: object) -> None:

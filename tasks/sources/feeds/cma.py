@@ -17,19 +17,24 @@ POINTS_FIELD = 8
 
 
 def poll(client: FeedClient, followed: dict[str, str | None]) -> Look:
+    """Reads the list, and the view of each storm that goes on, has lately stopped, or was left open."""
     entries = cma_live.unwrapped(_get(client, "list_default").text, "typhoonList")
     # A state that is not known to mean the end is taken to mean that the storm goes on.
     started = [int(entry[0]) for entry in entries if entry[STATE_FIELD] != "stop"]
     stopped = [int(entry[0]) for entry in entries if entry[STATE_FIELD] == "stop"]
-    others = {*stopped[:LATEST_STOPPED], *(int(product) for product in followed.values() if product)} - set(started)
+    left_open = [int(product) for product in followed.values() if product]
+    others = {*stopped[:LATEST_STOPPED], *left_open} - set(started)
     feed_ids = [*started, *sorted(others)]
     outcomes = client.each([partial(_fetch, client, feed_id, feed_id in stopped) for feed_id in feed_ids])
     listings: list[Listing] = []
     unlisted: list[Listing] = []
     problem = None
     for feed_id, outcome in zip(feed_ids, outcomes, strict=True):
-        if isinstance(outcome, Listing):
-            (listings if feed_id in started or feed_id in stopped else unlisted).append(outcome)
+        is_listed = feed_id in started or feed_id in stopped
+        if isinstance(outcome, Listing) and is_listed:
+            listings.append(outcome)
+        elif isinstance(outcome, Listing):
+            unlisted.append(outcome)
         elif feed_id in started:
             listings.append(Listing(cma_live.track_id(feed_id), "open", str(feed_id), problem=str(outcome)))
         elif not isinstance(outcome, NotPublishedError):
@@ -42,7 +47,7 @@ def poll(client: FeedClient, followed: dict[str, str | None]) -> Look:
 
 
 def _get(client: FeedClient, name: str) -> Reply:
-    """The time in the query keeps a cache from answering."""
+    """Fetches one product. The time in the query keeps a cache from answering."""
     return client.get(f"{client.settings.cma_live_url.rstrip('/')}/{name}?t={utc_now():%Y%m%d%H%M%S}", name)
 
 

@@ -30,6 +30,8 @@ MAX_DECK_BYTES = 256 * 2**20
 
 @dataclass(frozen=True)
 class Mirror:
+    """One server's folders of b-decks and a-decks."""
+
     # Either may hold `{year}`, for the season.
     tracks_url: str
     forecasts_url: str
@@ -53,9 +55,16 @@ def _poll(setting: str, codes: tuple[str, ...], client: FeedClient, followed: di
     errors = [outcome for outcome in outcomes if isinstance(outcome, CyclaneError)]
     if not looks:
         raise errors[0] if errors else CyclaneError(f"{setting} names no folder.")
+    return _merged_look(looks)
+
+
+def _merged_look(looks: list[Look]) -> Look:
+    """One look from those at each mirror. A basin is unseen if one of its decks is unread, or no mirror saw it."""
     newest: dict[str, Listing] = {}
-    for listing in (listing for look in looks for listing in look.listings):
-        newest[listing.track_id] = max(newest.get(listing.track_id, listing), listing, key=_freshness)
+    for look in looks:
+        for listing in look.listings:
+            earlier = newest.get(listing.track_id, listing)
+            newest[listing.track_id] = max(earlier, listing, key=_freshness)
     fresh_after = utc_now() - NEXT_WARNING_AFTER_CYCLE - WARNING_GRACE
     is_alive = any(listing.fix_at and listing.fix_at >= fresh_after for listing in newest.values())
     unread = [listing for listing in newest.values() if listing.problem]
@@ -71,14 +80,15 @@ def _freshness(listing: Listing) -> tuple[datetime, int]:
 
 
 def _read_mirror(client: FeedClient, mirror: Mirror, codes: tuple[str, ...]) -> Look:
-    """A season's folder that cannot be read leaves its own basins unseen, and the other folders' storms stand."""
+    """Reads one mirror. A season's folder that cannot be read leaves only its own basins unseen."""
     now = utc_now()
     series = sorted({(code, season_of(code, time)) for code in codes for time in (now - LONGEST_LIFE, now)})
     # Without `{year}`, every season is in one folder.
     folders = {mirror.url("", season): season for _, season in series}
     outcomes = client.each([partial(_index_page, client, mirror, season) for season in folders.values()])
     pages = dict(zip(folders, outcomes, strict=True))
-    storm_ids, invest_ids = [], []
+    storm_ids: list[list[str]] = []
+    invest_ids: list[str] = []
     problems: dict[str, str] = {}
     for code, season in series:
         page = pages[mirror.url("", season)]
@@ -138,20 +148,21 @@ def _read_storm(client: FeedClient, mirror: Mirror, track_id: str) -> Listing:
 
 
 def _read_invests(client: FeedClient, mirror: Mirror, track_ids: list[str]) -> list[Listing]:
-    """An invest's deck is not loaded as a track: it is no storm, and its number is used again within weeks."""
+    """The current invests. Their decks are not loaded as tracks, since their numbers are used again within weeks."""
     outcomes = client.each([partial(_read_deck, client, mirror, track_id) for track_id in track_ids])
     listings = []
     for track_id, outcome in zip(track_ids, outcomes, strict=True):
         if isinstance(outcome, CyclaneError):
             continue
         _, fixes = outcome
-        if recent := [fix for fix in fixes if utc_now() - fix["issued_at"] <= INVEST_LASTS]:
+        recent = [fix for fix in fixes if utc_now() - fix["issued_at"] <= INVEST_LASTS]
+        if recent:
             listings.append(_invest_listing(track_id, recent))
     return listings
 
 
 def _invest_listing(track_id: str, fixes: list[dict]) -> Listing:
-    """With the fix before its latest, which gives its motion."""
+    """An invest's latest fix, and the one before, which gives its motion."""
     values = {name: fixes[-1][name] for name in ("latitude", "longitude", "wind_ms")}
     listing = Listing(track_id, "invest", fix_at=fixes[-1]["issued_at"], **values)
     if len(fixes) == 1:

@@ -26,6 +26,7 @@ LIST_LASTS = timedelta(hours=14)
 
 
 def poll(client: FeedClient, followed: dict[str, str | None]) -> Look:
+    """Reads the list, each warning and alert on it, and the warning of each storm that was left open."""
     reply = client.get(f"{_root(client)}/rss/jtwc.rss", "jtwc.rss")
     dated_at, descriptions = _read_list(reply.content)
     entries: list[Entry] = []
@@ -39,11 +40,17 @@ def poll(client: FeedClient, followed: dict[str, str | None]) -> Look:
                 basins, "Its list has neither the region's warnings nor word that there are none."
             )
     # Followed storms of the East Pacific are NHC's to ask for.
-    own = [Entry(each, f"{each[:4]}{each[-2:]}".lower()) for each in followed if each[:2] in ("WP", "IO", "SH")]
+    own = [Entry(track_id, _product_of(track_id)) for track_id in followed if track_id[:2] in ("WP", "IO", "SH")]
     listings, unlisted = fetch_listings(client, _fetch, entries, own)
-    if problem := _stale_list(dated_at) or frozen_list(listings, dated_at) or omitted_storm(unlisted):
+    problem = _stale_list(dated_at) or frozen_list(listings, dated_at) or omitted_storm(unlisted)
+    if problem:
         problems = dict.fromkeys(BASINS, problem)
     return Look([*listings, *unlisted], problems)
+
+
+def _product_of(track_id: str) -> str:
+    """JTWC's name for a storm's files, such as wp1821 for WP182021."""
+    return f"{track_id[:4]}{track_id[-2:]}".lower()
 
 
 def _root(client: FeedClient) -> str:
@@ -64,7 +71,7 @@ def _read_list(content: bytes) -> tuple[datetime, dict[str, str]]:
 
 
 def _entries(description: str, basins: tuple[str, ...]) -> list[Entry]:
-    """From the links, since the headings are unbalanced HTML. A heading only adds its warning's number and letter."""
+    """A region's storms, from its links. Its headings are unbalanced HTML, and add only each warning's number."""
     warnings = {
         BASIN_CODES[basin_letter] + storm: (int(number), amendment)
         for storm, basin_letter, number, amendment in HEADING.findall(description)
@@ -79,7 +86,7 @@ def _entries(description: str, basins: tuple[str, ...]) -> list[Entry]:
 
 
 def _is_whole(description: str, entries: list[Entry]) -> bool:
-    """A region with only a formation alert lacks the sentence that a quiet one has."""
+    """True if each heading has its link, and the region lists something or says that it is quiet."""
     warnings = [entry for entry in entries if not entry.is_alert]
     has_every_link = len(warnings) >= len(re.findall(r"Warning\s+#", description))
     return has_every_link and (bool(entries) or QUIET.lower() in description.lower())

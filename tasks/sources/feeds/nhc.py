@@ -15,6 +15,7 @@ BASINS = ("NA", "EP")
 
 
 def poll(client: FeedClient, followed: dict[str, str | None]) -> Look:
+    """Reads the list, and the advisory of each storm that is on it or was left open."""
     reply = client.get(f"{_root(client)}/CurrentStorms.json", "CurrentStorms.json")
     storms = read_current_storms(reply.text)
     entries = [Entry(storm.bulletin.track_id, storm.bin_number, storm.advisory_number) for storm in storms]
