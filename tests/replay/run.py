@@ -74,8 +74,10 @@ def live_steps(home, stand_in, files):
 
     stand_in.fault = answer
     stand_in.calls.clear()
-    read_feeds(home, UNATTENDED)
-    return issue_live_risk(home)
+    # The catalog is for other programs. No step reads it, and building it would add a sixth to the replay's time.
+    with patch("tasks.download.feeds.refresh_catalog"), patch("tasks.risk.table.refresh_catalog"):
+        read_feeds(home, UNATTENDED)
+        return issue_live_risk(home)
 
 
 def check_healthy(tally, home, known, time):
@@ -139,7 +141,7 @@ def check_faulty(tally, healthy, faulty, spell, random):
 
 
 def replay(start, end, spells, seed=0):
-    """From new homes, between two midnights. With no spells, only the healthy home is run."""
+    """From new homes, between two midnights. The faulty home runs from a day before the first spell to the last."""
     tally, random = Tally(), np.random.default_rng(seed)
     with tempfile.TemporaryDirectory() as folder, serve(StandIn(DEMO_SEASON)) as stand_in:
         urls = {"CYCLANE_NHC_URL": f"{stand_in.url}/nhc", "CYCLANE_HTTP_ATTEMPTS": "1"}
@@ -152,7 +154,7 @@ def replay(start, end, spells, seed=0):
             with patch("schemas.units.datetime", fixed_clock(time)):
                 healthy = live_steps(healthy_home, stand_in, files_at(time))
                 check_healthy(tally, healthy_home, healthy, time)
-                if spells:
+                if spells and spells[0].start - 4 * RUN <= time < spells[-1].end:
                     served = spell.spoil(files_at, time) if spell else files_at(time)
                     faulty = live_steps(faulty_home, stand_in, served)
             if spell and healthy.storms:

@@ -13,6 +13,8 @@ from multiprocessing import get_context
 import numpy as np
 import pandas as pd
 
+from schemas.period import Period
+
 # It points every service at a closed port.
 from tests import conftest  # noqa: F401
 from tests.replay.faults import FAULTS, UNDETECTABLE, spells
@@ -21,18 +23,19 @@ from tests.replay.run import FIRST_RUN, WAYPOINTS, replay
 MAX_IN_DOUBT = 0.02
 MIN_PROBES = 5000
 # The peaks of the southern season and of the northern one. Faults on a quiet sea would cost time and probe nothing.
-QUARTERS_WITH_FAULTS = (pd.Period("2023Q1"), pd.Period("2023Q3"))
+PEAKS = Period(datetime(2023, 2, 1), datetime(2023, 3, 16)), Period(datetime(2023, 8, 1), datetime(2023, 10, 1))
 
 
-def has_faults(start):
-    return pd.Period(start, "Q") in QUARTERS_WITH_FAULTS
+def peaks_within(start, end):
+    return [peak & Period(start, end) for peak in PEAKS if peak.overlaps(Period(start, end))]
 
 
 def replay_part(part):
     start, end, seed = part
     seeds = [seed, start.toordinal()]
-    faults = spells(np.random.default_rng(seeds), start + FIRST_RUN, end) if has_faults(start) else ()
-    tally = replay(start, end, list(faults), seeds)
+    random = np.random.default_rng(seeds)
+    faults = [spell for peak in peaks_within(start, end) for spell in spells(random, peak.start + FIRST_RUN, peak.end)]
+    tally = replay(start, end, faults, seeds)
     print(
         f"{start:%Y-%m-%d} to {end:%Y-%m-%d}",
         *tally.missing,
@@ -78,7 +81,7 @@ def main(first_day="2022-01-01", last_day="2023-12-31", seed="0"):
     start, end = datetime.fromisoformat(first_day), datetime.fromisoformat(last_day) + pd.Timedelta(days=1)
     edges = sorted({start, *pd.date_range(start, end, freq="QS").to_pydatetime(), end})
     # The longest first: those with faults, and then those with NHC's season.
-    parts = sorted(pairwise(edges), key=lambda part: (has_faults(part[0]), part[0]), reverse=True)
+    parts = sorted(pairwise(edges), key=lambda part: (len(peaks_within(*part)), part), reverse=True)
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         tallies = list(pool.map(replay_part, [(*part, int(seed)) for part in parts]))
     sys.exit(0 if report(tallies) else 1)
