@@ -133,6 +133,10 @@ def test_imagery_is_needed_round_a_storm_and_wherever_tracks_cannot_say(home):
     add_waypoints(home, A=(20.0, 125.0))
     assert query(home, june)[0][2] == 240
     add_fixes(home, {"storm_id": "s", "latitude": 20.0, "longitude": 150.0, "time": datetime(2020, 6, 10, 6)})
+    # One storm is no season, unless it is all that CMA's own file had.
+    assert query(home, june)[0][2] == 240
+    fetch = {"source": "cma", "name": "CH2020BST.txt", "start_at": T0, "status": "loaded", "loaded_at": utc_now()}
+    upsert(home, FETCHES, pd.DataFrame([fetch | {"end_at": datetime(2021, 1, 1)}]))
     assert query(home, june) == [(datetime(2020, 6, 9, 6), datetime(2020, 6, 10, 6), 9)]
     # CMA's archive says nothing of the Bay of Bengal.
     add_waypoints(home, B=(15.0, 88.0))
