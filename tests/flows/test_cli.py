@@ -107,7 +107,7 @@ def test_doctor(stand_in, home):
 
 def test_doctor_probes_every_live_service_and_fails_where_no_list_is_left(stand_in, home):
     stand_in.fault = lambda method, path: Reply(500) if path.startswith(("/nmc/", "/nhc-storms/", "/gfs/")) else None
-    with pytest.raises(CyclaneError, match="Not in order: NHC's advisories, GFS;"):
+    with pytest.raises(CyclaneError, match="Not in order: GFS, NHC's advisories;"):
         run("doctor")
     roots = {path.split("/")[1] for _, path in stand_in.calls}
     assert {"jtwc-warnings", "nhc-storms", "nmc", "jtwc", "nhc", "gfs", "gmgsi"} <= roots

@@ -3,6 +3,7 @@
 import gzip
 import io
 import re
+import zlib
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -184,7 +185,7 @@ def _official_forecasts(client: FeedClient, mirror: Mirror, track_id: str) -> Re
             content = _unzipped(reply.content) if suffix else reply.content
         except NotPublishedError:
             continue
-        except (CyclaneError, OSError, EOFError) as error:
+        except (CyclaneError, OSError, EOFError, zlib.error) as error:
             log.warning("%s is left out. %s", name + suffix, error)
             return None
         official = [line for line in content.splitlines(keepends=True) if re.search(rb", *(OFCL|JTWC), *\d", line[:40])]
