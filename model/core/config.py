@@ -22,7 +22,7 @@ class Config:
     modality_dropout: Share
     # Whether the numbers among the inputs also reach the denoiser directly.
     has_direct_inputs: bool
-    # Noisings of each training sample. They share its condition, which is the costly part.
+    # How many noisy copies of each training sample a batch holds. They share its condition, the costly part.
     noisings: PositiveInt
     # Whether the members' spread is fitted to the validation storms, and to this share of the training storms,
     # which are then not trained on.
@@ -40,23 +40,46 @@ class SettingError(ValueError):
 
 
 def with_settings(config: AnyConfig, settings: Mapping[str, str]) -> AnyConfig:
-    """Names are as in a model's card, such as `recipe.max_epochs`. Lists are separated by commas."""
+    """Returns `config` with these settings changed, or raises SettingError.
+
+    Names are as in a model's card, such as `recipe.max_epochs`. Lists are separated by commas.
+    """
     values = asdict(config)
-    places: dict[str, tuple[dict[str, Any], str]] = {}
-    for name, value in values.items():
-        inner = {f"{name}.{key}": (value, key) for key in value} if isinstance(value, dict) else None
-        places |= inner or {name: (values, name)}
+    names = _setting_names(values)
     for name, text in settings.items():
-        if name not in places:
-            raise SettingError(f"There is no setting {name!r}; choose from {', '.join(places)}")
-        holder, key = places[name]
-        if isinstance(holder[key], tuple):
-            holder[key] = [part.strip() for part in text.split(",") if part.strip()]
-        else:
-            holder[key] = None if text == "none" and key == "solver_steps" else text
+        if name not in names:
+            raise SettingError(f"There is no setting {name!r}; choose from {', '.join(names)}")
+        section_name, _, key = name.rpartition(".")
+        section = values[section_name] if section_name else values
+        section[key] = _parse_setting(key, text, section[key])
     try:
         return TypeAdapter(type(config)).validate_python(values)
     except ValidationError as error:
-        problem = error.errors()[0]
-        name = ".".join(part for part in problem["loc"] if isinstance(part, str)) or "of the model"
-        raise SettingError(f"The setting {name} is wrong ({problem['msg']}); correct it") from None
+        raise SettingError(_describe_first_problem(error)) from None
+
+
+def _setting_names(values: dict[str, Any]) -> list[str]:
+    names = []
+    for name, value in values.items():
+        if isinstance(value, dict):
+            names += [f"{name}.{key}" for key in value]
+        else:
+            names.append(name)
+    return names
+
+
+def _parse_setting(key: str, text: str, old_value: object) -> list[str] | str | None:
+    """Reads lists and "none". pydantic converts the rest to each setting's type."""
+    if isinstance(old_value, tuple):
+        return [part.strip() for part in text.split(",") if part.strip()]
+    if key == "solver_steps" and text == "none":
+        return None
+    return text
+
+
+def _describe_first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    # A location also holds the positions within a list, and is empty for a rule that spans several settings.
+    name_parts = [part for part in problem["loc"] if isinstance(part, str)]
+    name = ".".join(name_parts) or "of the model"
+    return f"The setting {name} is wrong ({problem['msg']}); correct it"

@@ -9,11 +9,12 @@ import numpy as np
 import torch
 import transformers
 
-from model.core.folding import streamline
+from model.core.folding import fold_for_inference
 
 # Cold cloud tops are white and warm sea is black, as in the pictures that forecasters read.
 WHITE_K = 180.0
 BLACK_K = 310.0
+MAX_TOKENS = 128
 
 
 class EncoderError(Exception):
@@ -22,17 +23,22 @@ class EncoderError(Exception):
 
 @contextmanager
 def _loading() -> Iterator[None]:
+    """Silences transformers, and turns any failure into an EncoderError of one line."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
         yield
     except Exception as error:
         # The hub, the weights' formats and transformers each have errors of their own.
-        raise EncoderError(str(error).strip().split("\n")[0].rstrip(".") or type(error).__name__) from error
+        first_line = str(error).strip().split("\n")[0].rstrip(".")
+        raise EncoderError(first_line or type(error).__name__) from error
 
 
 class Encoder:
+    """A frozen network from transformers, with a fingerprint of its weights."""
+
     batch_size: int
+    # What transformers calls the input of such a network.
     main_input: str
 
     def __init__(self, name: str, device: torch.device) -> None:
@@ -43,7 +49,8 @@ class Encoder:
         if network.main_input_name != self.main_input:
             raise EncoderError(f"it takes {network.main_input_name}, not {self.main_input}")
         # transformers fills in what a checkpoint lacks with random numbers.
-        if lacking := [key for key in report["missing_keys"] if self._is_used(key)]:
+        lacking = [key for key in report["missing_keys"] if self._is_used(key)]
+        if lacking:
             raise EncoderError(f"its checkpoint lacks {len(lacking)} weights, such as {min(lacking)}")
         self.device = device
         self.network = network.eval().requires_grad_(False).to(device)
@@ -53,7 +60,7 @@ class Encoder:
         return not weight_name.endswith("num_batches_tracked")
 
     def _fingerprint(self) -> str:
-        """The same for the same weights, under whatever name."""
+        """A hash of the weights, which is the same whatever name or folder they were loaded from."""
         digest = hashlib.sha256()
         for name, weights in sorted(self.network.state_dict().items()):
             if self._is_used(name):
@@ -61,6 +68,7 @@ class Encoder:
         return digest.hexdigest()[:16]
 
     def encode(self, items: Sequence[Any]) -> np.ndarray:
+        """Returns a row of features for each item."""
         raise NotImplementedError
 
 
@@ -75,16 +83,20 @@ class ImageEncoder(Encoder):
         self.deviation = torch.tensor(processor.image_std, device=device).view(1, -1, 1, 1)
         # On a CPU, a larger batch spills out of the cache.
         self.batch_size = 128 if device.type == "cuda" else 2
-        streamline(self.network)
+        fold_for_inference(self.network)
 
     @torch.inference_mode()
     def encode(self, items: Sequence[np.ndarray]) -> np.ndarray:
-        """Pooled features of tiles in kelvin, south row first. A missing pixel takes its tile's mean."""
-        kelvin = torch.from_numpy(np.stack(items)).to(self.device).flip(1)[:, None]
-        kelvin = torch.where(kelvin.isnan(), kelvin.nanmean(dim=(2, 3), keepdim=True), kelvin)
-        brightness = ((BLACK_K - kelvin) / (BLACK_K - WHITE_K)).clamp(0, 1)
-        pixels = ((brightness - self.mean) / self.deviation).contiguous(memory_format=torch.channels_last)
-        return self.network(pixel_values=pixels).pooler_output.flatten(1).cpu().numpy()
+        """Returns pooled features of tiles in kelvin, south row first. A missing pixel takes its tile's mean."""
+        tiles_k = torch.from_numpy(np.stack(items)).to(self.device)
+        # A picture has its north row first, and an axis of colours.
+        pictures_k = tiles_k.flip(1)[:, None]
+        mean_k = pictures_k.nanmean(dim=(2, 3), keepdim=True)
+        pictures_k = torch.where(pictures_k.isnan(), mean_k, pictures_k)
+        brightness = ((BLACK_K - pictures_k) / (BLACK_K - WHITE_K)).clamp(0, 1)
+        pixels = (brightness - self.mean) / self.deviation
+        output = self.network(pixel_values=pixels.contiguous(memory_format=torch.channels_last))
+        return output.pooler_output.flatten(1).cpu().numpy()
 
 
 class TextEncoder(Encoder):
@@ -104,8 +116,11 @@ class TextEncoder(Encoder):
 
     @torch.inference_mode()
     def encode(self, items: Sequence[str]) -> np.ndarray:
-        """The mean of each sentence's token features."""
-        tokens = self.tokenizer(list(items), padding=True, truncation=True, max_length=128, return_tensors="pt")
+        """Returns the mean of each sentence's token features."""
+        tokens = self.tokenizer(list(items), padding=True, truncation=True, max_length=MAX_TOKENS, return_tensors="pt")
         tokens = tokens.to(self.device)
-        is_token = tokens["attention_mask"][..., None]
-        return ((self.network(**tokens).last_hidden_state * is_token).sum(1) / is_token.sum(1)).cpu().numpy()
+        features = self.network(**tokens).last_hidden_state
+        # 1 for a token, and 0 for the padding after a short sentence.
+        weights = tokens["attention_mask"][..., None]
+        mean = (features * weights).sum(dim=1) / weights.sum(dim=1)
+        return mean.cpu().numpy()

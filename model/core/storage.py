@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from safetensors.torch import load, save
 
 from model.core.forecaster import Forecaster
-from model.core.samples import Scaling
+from model.core.scaling import Scaling
 from model.core.training import Epoch
 
 CARD_FILE = "card.json"
@@ -17,12 +17,16 @@ WEIGHTS_FILE = "weights.safetensors"
 
 @dataclass(frozen=True)
 class EncoderCard:
+    """Which pretrained encoder a model learnt with, and a hash of its weights."""
+
     name: str
     fingerprint: str
 
 
 @dataclass(frozen=True)
 class Card:
+    """All that is needed to rebuild a model's network, and a record of how it was trained."""
+
     config: dict[str, Any]
     target_source: str
     # By modality.
@@ -34,13 +38,15 @@ class Card:
 
 
 def pack(network: Forecaster, card: Card) -> dict[str, bytes]:
-    """Each file's content, by its name."""
-    weights = {name: each.cpu() for name, each in network.state_dict().items()}
+    """Returns the content of each of a model's files, by its name."""
+    weights = {name: tensor.cpu() for name, tensor in network.state_dict().items()}
     return {WEIGHTS_FILE: save(weights), CARD_FILE: TypeAdapter(Card).dump_json(card, indent=1)}
 
 
-def unpack(contents: dict[str, bytes], kind: type[Forecaster], device: torch.device) -> tuple[Forecaster, Card]:
+def unpack(contents: dict[str, bytes], network_type: type[Forecaster], device: torch.device) -> tuple[Forecaster, Card]:
+    """Rebuilds a model from the files that `pack` gave, ready to forecast."""
     card = TypeAdapter(Card).validate_json(contents[CARD_FILE])
-    network = kind(TypeAdapter(kind.config_type).validate_python(card.config), card.scaling)
+    config = TypeAdapter(network_type.config_type).validate_python(card.config)
+    network = network_type(config, card.scaling)
     network.load_state_dict(load(contents[WEIGHTS_FILE]))
     return network.to(device).eval(), card

@@ -13,48 +13,68 @@ RESAMPLES = 1000
 MIN_STORMS = 5
 
 
-def storm_counts(storms: int) -> np.ndarray:
-    """Resample by storm: how often each is drawn. The first row is the data as it is."""
-    drawn = np.random.default_rng(0).multinomial(
-        storms, np.full(storms, 1 / storms), RESAMPLES * (storms >= MIN_STORMS)
-    )
-    return np.vstack([np.ones(storms), drawn])
+def storm_counts(storm_count: int) -> np.ndarray:
+    """Returns, resample by storm, how often each storm is drawn. The first row is the data as it is."""
+    resamples = RESAMPLES if storm_count >= MIN_STORMS else 0
+    equal_chances = np.full(storm_count, 1 / storm_count)
+    drawn = np.random.default_rng(0).multinomial(storm_count, equal_chances, resamples)
+    return np.vstack([np.ones(storm_count), drawn])
 
 
 def estimate(values: np.ndarray) -> tuple[float, float, float]:
-    """From a value for each row of `storm_counts`: the data's own, and its 95% percentile interval."""
-    resampled = values[1:][np.isfinite(values[1:])]
-    lower, upper = np.percentile(resampled, [2.5, 97.5]) if len(resampled) else (np.nan, np.nan)
-    return float(values[0]), float(lower), float(upper)
+    """Returns the data's own value and its 95% percentile interval, from a value for each row of `storm_counts`."""
+    own = float(values[0])
+    resampled = values[1:]
+    resampled = resampled[np.isfinite(resampled)]
+    if not len(resampled):
+        return own, np.nan, np.nan
+    lower, upper = np.percentile(resampled, [2.5, 97.5])
+    return own, float(lower), float(upper)
 
 
 def bootstrap(
     sums: pd.DataFrame, counts: np.ndarray, storm_ids: np.ndarray, metrics: Mapping[str, Callable[[Means], np.ndarray]]
 ) -> dict[str, tuple[float, float, float]]:
-    """`sums` has each sample's statistics summed over `counts` leads. A metric that is undefined is left out."""
+    """Returns each metric with its 95% interval, leaving out any that is undefined.
+
+    `sums` has each sample's statistics, summed over as many leads as `counts` says.
+    """
     by_storm = sums.assign(count=counts).groupby(storm_ids).sum()
+    # Resample by statistic, with the count in the last column.
     totals = storm_counts(len(by_storm)) @ by_storm.to_numpy(float)
     with np.errstate(divide="ignore", invalid="ignore"):
-        means = dict(zip(by_storm.columns, (totals / totals[:, -1:]).T, strict=True))
-        values = {name: metric(means) for name, metric in metrics.items()}
-    return {name: estimate(each) for name, each in values.items() if np.isfinite(each[0])}
+        mean_table = totals / totals[:, -1:]
+        means = dict(zip(by_storm.columns, mean_table.T, strict=True))
+        resampled = {name: metric(means) for name, metric in metrics.items()}
+    return {name: estimate(values) for name, values in resampled.items() if np.isfinite(values[0])}
 
 
 def roc_area(chance: np.ndarray, outcome: np.ndarray, storm_ids: np.ndarray) -> tuple[float, float, float]:
-    """The chance that an event was given more than a non-event, ties counting half, for every resample at once."""
-    storms, levels = pd.factorize(storm_ids)[0], np.unique(chance, return_inverse=True)[1]
-    tally = np.zeros((2, storms.max() + 1, levels.max() + 1))
-    np.add.at(tally, (outcome.astype(int), storms, levels), 1)
-    calm, events = storm_counts(tally.shape[1]) @ tally
+    """Returns the area under the ROC curve, with its 95% interval.
+
+    It is the share of all pairs of an event and a non-event in which the event had the higher chance, ties counting
+    half. Tallying the cases by storm and by chance gives it for every resample at once.
+    """
+    storm_index, storms = pd.factorize(storm_ids)
+    chances, chance_index = np.unique(chance, return_inverse=True)
+    tally = np.zeros((2, len(storms), len(chances)))
+    np.add.at(tally, (outcome.astype(int), storm_index, chance_index), 1)
+    # Each is resample by chance, the lowest chance first.
+    non_events, events = storm_counts(len(storms)) @ tally
+    non_events_below = non_events.cumsum(axis=1) - non_events / 2
+    pairs_in_order = (events * non_events_below).sum(axis=1)
     with np.errstate(invalid="ignore"):
-        return estimate((events * (calm.cumsum(axis=1) - calm / 2)).sum(axis=1) / events.sum(axis=1) / calm.sum(axis=1))
+        return estimate(pairs_in_order / events.sum(axis=1) / non_events.sum(axis=1))
 
 
 def diebold_mariano_p(differences: np.ndarray, storm_ids: np.ndarray) -> float:
-    """Two-sided, for equal mean loss (Diebold and Mariano 1995), with the variance clustered by storm."""
-    by_storm = pd.Series(differences - differences.mean()).groupby(storm_ids).sum()
-    storms = len(by_storm)
-    if storms < MIN_STORMS or not by_storm.any():
+    """Returns the two-sided p-value for equal mean loss (Diebold and Mariano 1995), the variance clustered by storm."""
+    mean = differences.mean()
+    anomaly_by_storm = pd.Series(differences - mean).groupby(storm_ids).sum()
+    storm_count = len(anomaly_by_storm)
+    if storm_count < MIN_STORMS or not anomaly_by_storm.any():
         return np.nan
-    error = np.sqrt((by_storm**2).sum() * storms / (storms - 1)) / len(differences)
-    return float(2 * stats.t.sf(abs(differences.mean()) / error, storms - 1))
+    variance_of_sum = (anomaly_by_storm**2).sum() * storm_count / (storm_count - 1)
+    standard_error = np.sqrt(variance_of_sum) / len(differences)
+    t_statistic = abs(mean) / standard_error
+    return float(2 * stats.t.sf(t_statistic, df=storm_count - 1))

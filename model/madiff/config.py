@@ -12,15 +12,19 @@ from model.core.training import Recipe, Share
 Modality = Literal["surface", "image", "text", "storm"]
 
 LOOK_BACK_H = 24
+# The number of hourly leads.
 LEADS = 24
 # The hours between one record and the next. "storm" is the numbers behind the text.
 MODALITY_STEP_H = {"surface": 1, "image": 3, "text": 6, "storm": 6}
-# In the order of Eq. 19.
+# The modalities that are fused by attention, in the order of Eq. 19.
 FUSED: tuple[Modality, ...] = ("surface", "image", "text")
+# Those that come as the features of a frozen encoder.
+ENCODED: tuple[Modality, ...] = ("image", "text")
 
 
-def window_length(name: str) -> int:
-    return LOOK_BACK_H // MODALITY_STEP_H[name] + 1
+def window_length(modality: str) -> int:
+    """The number of records in the look-back, with both its ends."""
+    return LOOK_BACK_H // MODALITY_STEP_H[modality] + 1
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class MadiffConfig(Config):
     modalities: tuple[Modality, ...]
     width: PositiveInt
     timestamp_width: Annotated[int, Field(gt=0, multiple_of=2)]
+    # TDConv's windows, one for each timescale.
     windows_h: Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
     # Eq. 10 as printed, or harmonics of each field's period.
     timestamps: Literal["printed", "harmonic"]
@@ -41,7 +46,7 @@ class MadiffConfig(Config):
     scaling: Literal["range", "change"]
     # The chance that a training sample loses its temperature, and that it loses its pressure.
     sensor_dropout: Share
-    # The price of information from the fused features; 0 for no bottleneck.
+    # The weight of the bottleneck's penalty on information from the fused features; 0 for no bottleneck.
     bottleneck_weight: NonNegativeFloat
     # Lambda of Eq. 8 and delta of Eq. 7.
     physics_weight: NonNegativeFloat
@@ -59,7 +64,7 @@ class MadiffConfig(Config):
 
     @property
     def is_anchored(self) -> bool:
-        """A model without the surface must not learn the present wind by the back door."""
+        """Whether it forecasts the change in wind. Without the surface it may not: that would give it the wind now."""
         return self.scaling == "change" and "surface" in self.modalities
 
 
@@ -119,7 +124,9 @@ DEFAULT = MadiffConfig(
     noisings=8,
     is_calibrated=True,
     held_out_share=0.125,
-    diffusion=DiffusionConfig("cosine", 1000, "velocity", solver_steps=10, members=100, is_paired=True),
+    diffusion=DiffusionConfig(
+        "cosine", steps=1000, prediction="velocity", solver_steps=10, members=100, is_paired=True
+    ),
     recipe=Recipe(
         max_epochs=20,
         patience_epochs=5,

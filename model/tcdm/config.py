@@ -8,22 +8,24 @@ from pydantic import Field, PositiveInt
 from model.core.config import Config
 from model.core.diffusion import DiffusionConfig
 from model.core.training import Recipe
+from model.core.units import MS_PER_KNOT
 
 FIX_STEP_H = 6
 LOOK_BACK_H = 24
 LEADS_H = tuple(range(FIX_STEP_H, 121, FIX_STEP_H))
+# The lead that the paper reports, over which rapid intensification is defined.
 HEADLINE_H = 24
 HEADLINE_INDEX = LEADS_H.index(HEADLINE_H)
-MS_PER_KNOT = 1852 / 3600
-# 30 kt, less the rounding of winds that were published in knots and are stored in hundredths of m/s.
+# The gain that is rapid intensification: 30 kt, less the rounding of winds that were published in knots and are
+# stored in hundredths of m/s.
 RAPID_MS = 30 * MS_PER_KNOT - 0.015
 # Infrared, water vapour, visible and rain, in TCIR's order.
 Channel = Literal["ir", "wv", "vis", "pmw"]
 CHANNELS: tuple[Channel, ...] = get_args(Channel)
 INPUT_FRAME_PX = 64
-HEADS = 8
+ATTENTION_HEADS = 8
 
-Width = Annotated[int, Field(gt=0, multiple_of=HEADS)]
+Width = Annotated[int, Field(gt=0, multiple_of=ATTENTION_HEADS)]
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,11 @@ class TcdmConfig(Config):
         if "history" not in self.modalities:
             raise ValueError("modalities needs history")
 
+    @property
+    def is_anchored(self) -> bool:
+        """Whether it forecasts the change in wind."""
+        return self.scaling == "change"
+
 
 PAPER = TcdmConfig(
     modalities=("history", "image", "ships"),
@@ -70,7 +77,14 @@ PAPER = TcdmConfig(
     is_calibrated=False,
     held_out_share=0.0,
     diffusion=DiffusionConfig("linear", steps=1000, prediction="noise", solver_steps=None, members=120),
-    recipe=Recipe(300, patience_epochs=300, batch_size=50, learning_rate=1e-4, optimiser="constant", weight_decay=0),
+    recipe=Recipe(
+        max_epochs=300,
+        patience_epochs=300,
+        batch_size=50,
+        learning_rate=1e-4,
+        optimiser="constant",
+        weight_decay=0,
+    ),
 )
 
 DEFAULT = TcdmConfig(
@@ -92,7 +106,9 @@ DEFAULT = TcdmConfig(
     noisings=8,
     is_calibrated=True,
     held_out_share=0.125,
-    diffusion=DiffusionConfig("cosine", 1000, "velocity", solver_steps=10, members=120, is_paired=True),
+    diffusion=DiffusionConfig(
+        "cosine", steps=1000, prediction="velocity", solver_steps=10, members=120, is_paired=True
+    ),
     recipe=Recipe(
         max_epochs=20,
         patience_epochs=8,

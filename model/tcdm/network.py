@@ -6,19 +6,27 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from model.core.forecaster import Forecaster, perceptron
-from model.core.samples import DeviceSamples, Ensemble, Samples, Scale, Scaling, Stream, TensorBatch, known_mean
+from model.core.batches import DeviceSamples, TensorBatch, known_mean
+from model.core.forecaster import Forecaster, Losses, perceptron
+from model.core.samples import Ensemble, Samples, Stream
+from model.core.scaling import Scale, Scaling
+from model.core.units import MS_PER_KNOT
 from model.tcdm import survival
 from model.tcdm.condition import Condition
-from model.tcdm.config import CHANNELS, HEADLINE_INDEX, INPUT_FRAME_PX, LEADS_H, MS_PER_KNOT, TcdmConfig
+from model.tcdm.config import CHANNELS, HEADLINE_INDEX, INPUT_FRAME_PX, LEADS_H, TcdmConfig
+
+# Eq. 4 is an exponential, which for a wild member would overflow and leave it no weight at all.
+MAX_CORRECTED_WEIGHT = 1e6
 
 
 def intensification_weight(gain_kt: Tensor) -> Tensor:
-    """Eq. 4."""
+    """The weight in the loss of a storm that gains so much in 24 hours: Eq. 4."""
     return ((gain_kt - 20) / 10).exp() + 1
 
 
 class Tcdm(Forecaster):
+    """Forecasts a storm's maximum wind every 6 hours for five days, and the chance that it has dissipated."""
+
     config_type = TcdmConfig
     leads_h = LEADS_H
     config: TcdmConfig
@@ -27,69 +35,100 @@ class Tcdm(Forecaster):
         super().__init__(config, scaling)
         self.condition = Condition(self.channels, config)
         self.hazard = perceptron(config.denoiser_width, len(LEADS_H))
+        # Tells the denoiser at which leads a path's storm exists.
         self.lifetime = nn.Linear(len(LEADS_H), config.denoiser_width, bias=False)
 
     @classmethod
-    def fit_scaling(cls, train: Samples, config: TcdmConfig) -> Scaling:
-        scales = {"target": Scale.fit(train.change_ms if config.scaling == "change" else train.target_ms)}
-        for name in (name for name in config.modalities if len(train.streams[name].used)):
-            stream = train.streams[name]
-            scales[name] = _frame_scale(stream, config) if name == "image" else Scale.fit(stream.records[stream.used])
-        return Scaling(scales, np.unique(train.facts["place"]).tolist())
+    def fit_scaling(cls, training: Samples, config: TcdmConfig) -> Scaling:
+        scales = {"target": Scale.fit(training.change_ms if config.is_anchored else training.target_ms)}
+        for modality in config.modalities:
+            stream = training.streams[modality]
+            if not len(stream.used):
+                continue
+            if modality == "image":
+                scales[modality] = _frame_scale(stream, config)
+            else:
+                scales[modality] = Scale.fit(stream.used_records())
+        return Scaling(scales, places=np.unique(training.facts["place"]).tolist())
 
     def on_device(self, samples: Samples) -> DeviceSamples:
         streams = {name: self.scaled(name, samples.streams[name]) for name in self.channels if name != "image"}
         if "image" in self.channels:
-            streams["image"] = replace(samples.streams["image"], records=self._chosen_channels(samples))
+            frames = samples.streams["image"]
+            streams["image"] = replace(frames, records=self._chosen_channels(frames.records))
         course_deg = samples.facts["course_deg"]
+        latitude_deg = course_deg[:, 0]
+        # The shear's direction is from SHIPS, so a model without SHIPS may not know it.
         shear_rad = samples.facts["shear_rad"] if "ships" in self.channels else np.full(len(samples), np.nan)
-        arrays = {"course_deg": course_deg, "is_south": course_deg[:, 0] < 0, "shear_rad": shear_rad}
-        arrays |= self.path_arrays(samples, samples.current_ms * (self.config.scaling == "change"))
-        return DeviceSamples(streams, arrays | samples.hindsight | {"current_ms": samples.current_ms}, self.device)
+        arrays = {
+            "course_deg": course_deg,
+            "is_south": latitude_deg < 0,
+            "shear_rad": shear_rad,
+            **self.path_arrays(samples, self.config.is_anchored),
+            **samples.hindsight,
+            "current_ms": samples.current_ms,
+        }
+        return DeviceSamples(streams, arrays, self.device)
 
-    def _chosen_channels(self, samples: Samples) -> np.ndarray:
-        """A channel that training never saw must not reach untrained weights later."""
-        records = samples.streams["image"].records.reshape(-1, len(CHANNELS), INPUT_FRAME_PX, INPUT_FRAME_PX)
+    def _chosen_channels(self, frames: np.ndarray) -> np.ndarray:
+        """The model's own channels. One that training never saw is made missing, as its weights are untrained."""
+        frames = frames.reshape(-1, len(CHANNELS), INPUT_FRAME_PX, INPUT_FRAME_PX)
         is_unseen = np.array(self.scaling.scales["image"].spread) == 0
-        if self.config.channels == CHANNELS and np.isnan(records[:, is_unseen]).all():
-            return records
-        records = records[:, [CHANNELS.index(name) for name in self.config.channels]]
-        records[:, is_unseen] = np.nan
-        return records
+        if self.config.channels == CHANNELS and np.isnan(frames[:, is_unseen]).all():
+            # Nothing would change, and the frames are too large to copy for nothing.
+            return frames
+        indices = [CHANNELS.index(name) for name in self.config.channels]
+        chosen = frames[:, indices]
+        chosen[:, is_unseen] = np.nan
+        return chosen
 
-    def _is_alive(self, lifetimes: Tensor) -> Tensor:
-        return (torch.arange(len(LEADS_H), device=self.device) < lifetimes[..., None]).float()
+    def _lead_mask(self, lifetimes: Tensor) -> Tensor:
+        """1 at each lead that the storm lives to see, and 0 after."""
+        leads = torch.arange(len(LEADS_H), device=self.device)
+        return (leads < lifetimes[..., None]).float()
 
-    def _weights(self, path: Tensor, batch: TensorBatch) -> Tensor:
-        """Sample by path."""
-        gain_ms = self.to_wind_ms(path, batch)[..., HEADLINE_INDEX] - batch["current_ms"][:, None]
+    def _intensification_weights(self, paths: Tensor, batch: TensorBatch) -> Tensor:
+        """Eq. 4 for each of each sample's paths."""
+        headline_ms = self.to_wind_ms(paths, batch)[..., HEADLINE_INDEX]
+        gain_ms = headline_ms - batch["current_ms"][:, None]
         return intensification_weight(gain_ms / MS_PER_KNOT)
 
-    def losses(self, batch: TensorBatch, generator: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
-        """Eq. 5 over the leads that the storm lived to see, plus the lifetime's negative log likelihood."""
-        condition, lifetimes = self.condition(batch)[:, None], batch["lifetime"][:, None]
-        is_alive = self._is_alive(lifetimes)
-        error, _ = self.denoise(batch, condition + self.lifetime(is_alive), generator, is_alive)
+    def losses(self, batch: TensorBatch, generator: torch.Generator | None = None) -> Losses:
+        """Both are Eq. 5 over the leads that the storm lived to see, plus the lifetime's negative log likelihood."""
+        condition = self.condition(batch)[:, None]
+        lifetimes = batch["lifetime"][:, None]
+        lead_mask = self._lead_mask(lifetimes)
+        squared_error, _ = self.denoise(batch, condition + self.lifetime(lead_mask), generator, lead_mask)
         if self.config.intensification_weight != "none":
-            error = error * self._weights(batch["path"][:, None], batch)[..., None]
+            weights = self._intensification_weights(batch["path"][:, None], batch)
+            squared_error = squared_error * weights[..., None]
         log_chances = survival.lifetime_log_chances(self.hazard(condition[:, 0]).float())
-        loss = known_mean(error, batch["is_known"][:, None]) - log_chances.gather(1, lifetimes).mean() / len(LEADS_H)
-        return loss, loss
+        wind_loss = known_mean(squared_error, batch["is_known"][:, None])
+        log_likelihood = log_chances.gather(1, lifetimes).mean()
+        loss = wind_loss - log_likelihood / len(LEADS_H)
+        return Losses(monitored=loss, minimised=loss)
 
     def draw(self, batch: TensorBatch, noise: Tensor) -> Ensemble:
         condition = self.condition(batch)
-        chances = survival.lifetime_log_chances(self.hazard(condition)).exp()
-        lifetimes, weights = survival.member_lifetimes(chances, noise.shape[2])
-        is_alive = self._is_alive(lifetimes)
-        paths = self.sample_paths(condition[:, None] + self.lifetime(is_alive), noise, is_alive)
+        lifetime_chances = survival.lifetime_log_chances(self.hazard(condition)).exp()
+        lifetimes, weights = survival.member_lifetimes(lifetime_chances, members=noise.shape[2])
+        lead_mask = self._lead_mask(lifetimes)
+        paths = self.sample_paths(condition[:, None] + self.lifetime(lead_mask), noise, lead_mask)
         if self.config.intensification_weight == "corrected":
-            weights = weights / torch.where(lifetimes > HEADLINE_INDEX, self._weights(paths, batch), 1).clamp(max=1e6)
+            # Training favoured intensifying paths by Eq. 4, so dividing by it takes that bias out.
+            has_headline = lifetimes > HEADLINE_INDEX
+            training_weights = torch.where(has_headline, self._intensification_weights(paths, batch), 1)
+            weights = weights / training_weights.clamp(max=MAX_CORRECTED_WEIGHT)
         winds_ms = self.to_wind_ms(paths, batch).transpose(1, 2)
-        members_ms = survival.survivors(*(each.cpu().numpy() for each in (winds_ms, lifetimes, weights)))
-        return Ensemble(members_ms, dissipation=chances.cumsum(dim=1)[:, :-1].clamp(max=1).cpu().numpy())
+        members_ms = survival.survivors(winds_ms.cpu().numpy(), lifetimes.cpu().numpy(), weights.cpu().numpy())
+        dissipation = lifetime_chances.cumsum(dim=1)[:, :-1].clamp(max=1)
+        return Ensemble(members_ms, dissipation=dissipation.cpu().numpy())
 
 
 def _frame_scale(frames: Stream, config: TcdmConfig) -> Scale:
-    """Frames come scaled, so this only says which channels training saw."""
-    is_seen = ~np.isnan(frames.records[:, :, INPUT_FRAME_PX // 2, INPUT_FRAME_PX // 2][frames.used]).all(axis=0)
-    return Scale([0.0] * len(config.channels), [float(is_seen[CHANNELS.index(name)]) for name in config.channels])
+    """Frames come scaled, so this only says which channels training saw: their spread is 1, and the others' 0."""
+    centre_px = INPUT_FRAME_PX // 2
+    centre_values = frames.records[:, :, centre_px, centre_px][frames.used]
+    is_seen = ~np.isnan(centre_values).all(axis=0)
+    spread = [1.0 if is_seen[CHANNELS.index(name)] else 0.0 for name in config.channels]
+    return Scale([0.0] * len(spread), spread)

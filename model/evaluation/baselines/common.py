@@ -4,43 +4,63 @@ from collections.abc import Callable
 
 import numpy as np
 
-from model.core.samples import Ensemble, Samples, Scale
+from model.core.samples import Ensemble, Samples, Stream
+from model.core.scaling import Scale
 
 # From training and validation samples, a forecast for the test samples, with so many members.
 Baseline = Callable[[Samples, Samples, Samples, int], Ensemble]
-# Sample by lead, m/s.
+# Gives the wind in m/s, sample by lead.
 PointForecast = Callable[[Samples], np.ndarray]
+# Gives what a baseline reads of each sample.
+Inputs = Callable[[Samples], np.ndarray]
 
 NUMERIC_STREAMS = ("surface", "storm", "history", "ships")
+# In each stream's own steps.
 LAGS = (1, 2, 4, 12, 24)
 
 
 def predictors(samples: Samples) -> np.ndarray:
-    """Sample by predictor, NaN where missing: the latest values, their changes, the season and the hour."""
-    days = (samples.issued_at - samples.issued_at.astype("datetime64[Y]")) / np.timedelta64(1, "D")
-    phases = 2 * np.pi * np.column_stack([days / 365.25, days % 1])
-    columns = [np.sin(phases), np.cos(phases)]
-    for name in (
-        name for name in NUMERIC_STREAMS if name in samples.streams and samples.streams[name].records.shape[1]
-    ):
-        values = samples.streams[name].values()
-        changes = values[:, -1:] - values[:, ::-1]
-        # The first channel is the one that is forecast, so all of its past counts.
-        columns += [values[:, -1], changes[:, 1:, 0], *(changes[:, lag, 1:] for lag in LAGS if lag < values.shape[1])]
+    """Returns sample by predictor, NaN where missing: the season, the hour, the latest values and their changes."""
+    year_start = samples.issued_at.astype("datetime64[Y]")
+    day_of_year = (samples.issued_at - year_start) / np.timedelta64(1, "D")
+    phases_rad = 2 * np.pi * np.column_stack([day_of_year / 365.25, day_of_year % 1])
+    columns = [np.sin(phases_rad), np.cos(phases_rad)]
+    for name in NUMERIC_STREAMS:
+        stream = samples.streams.get(name)
+        if stream is not None and stream.records.shape[1] > 0:
+            columns += _stream_predictors(stream)
     return np.column_stack(columns).astype(np.float32)
 
 
-def standardiser(train: Samples) -> Callable[[Samples], np.ndarray]:
-    """Gives predictors on the training samples' scale, a missing one at their mean."""
-    scale = Scale.fit(predictors(train))
-    return lambda samples: np.nan_to_num(scale.apply(predictors(samples)))
+def _stream_predictors(stream: Stream) -> list[np.ndarray]:
+    values = stream.values()
+    latest = values[:, -1]
+    # Sample by lag by channel.
+    changes = latest[:, None] - values[:, ::-1]
+    # The first channel is the one that is forecast, so all of its past counts.
+    first_channel_changes = changes[:, 1:, 0]
+    other_changes = [changes[:, lag, 1:] for lag in LAGS if lag < values.shape[1]]
+    return [latest, first_channel_changes, *other_changes]
 
 
-def dressed(forecast: PointForecast, validation: Samples, test: Samples, members: int) -> Ensemble:
-    """A point forecast plus its own validation errors, drawn at random, so that it has every score."""
-    errors_ms, point_ms = validation.target_ms - forecast(validation).clip(min=0), forecast(test).clip(min=0)
-    random, members_ms = np.random.default_rng(0), np.repeat(point_ms[..., None], members, -1).astype(np.float32)
-    for lead, errors in enumerate(errors_ms.T):
-        if len(known := errors[~np.isnan(errors)]):
-            members_ms[:, lead] += random.choice(known, (len(test), members))
+def standardiser(training: Samples) -> Inputs:
+    """Returns a function that gives predictors on the training samples' scale, a missing one at their mean."""
+    scale = Scale.fit(predictors(training))
+
+    def standard_predictors(samples: Samples) -> np.ndarray:
+        return np.nan_to_num(scale.apply(predictors(samples)))
+
+    return standard_predictors
+
+
+def dress_with_errors(forecast: PointForecast, validation: Samples, test: Samples, members: int) -> Ensemble:
+    """Makes an ensemble of a point forecast, by adding its own validation errors at random (ensemble dressing)."""
+    errors_ms = validation.target_ms - forecast(validation).clip(min=0)
+    point_ms = forecast(test).clip(min=0)
+    members_ms = np.repeat(point_ms[..., None], members, axis=-1).astype(np.float32)
+    random = np.random.default_rng(0)
+    for lead, lead_errors_ms in enumerate(errors_ms.T):
+        known_errors_ms = lead_errors_ms[~np.isnan(lead_errors_ms)]
+        if len(known_errors_ms):
+            members_ms[:, lead] += random.choice(known_errors_ms, (len(test), members))
     return Ensemble(members_ms.clip(min=0), point_ms)

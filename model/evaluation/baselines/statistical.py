@@ -1,122 +1,180 @@
 """Persistence, climatology, ridge regression, gradient boosting and ARIMA.
 
-Each imports its library when it runs: that takes seconds, and a forecast needs none of them.
+scikit-learn and statsmodels are imported where they are used. They take seconds, and every forecast loads this module
+but needs neither.
 """
 
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from model.core.samples import Ensemble, Samples
-from model.evaluation.baselines.common import dressed, predictors, standardiser
+from model.evaluation.baselines.common import Inputs, PointForecast, dress_with_errors, predictors, standardiser
 from model.tcdm.config import HEADLINE_INDEX, RAPID_MS
 
 # Fewer cases than this are not enough to fit anything on.
 MIN_CASES = 5
 MIN_CLIMATE_CASES = 20
-ARIMA_WINDOWS = 500
+RIDGE_PENALTIES = np.logspace(0, 4, 9)
 BOOSTING = {"max_iter": 400, "learning_rate": 0.06, "min_samples_leaf": 40, "max_bins": 127, "random_state": 0}
+# ARIMA is fitted to about this many look-backs, end to end. A gap keeps one from being read as the start of the next.
+ARIMA_WINDOWS = 500
+ARIMA_GAP_H = 12
 
 
-def persistence(train: Samples, validation: Samples, test: Samples, members: int) -> Ensemble:
-    leads = validation.target_ms.shape[1]
-    return dressed(lambda samples: np.repeat(samples.current_ms[:, None], leads, axis=1), validation, test, members)
+class _Cases(NamedTuple):
+    """What one scikit-learn estimator learns from."""
+
+    # Case by predictor.
+    table: np.ndarray
+    truth: np.ndarray
+
+    def known(self) -> "_Cases":
+        """Returns the cases whose truth is known."""
+        is_known = ~np.isnan(self.truth)
+        return _Cases(self.table[is_known], self.truth[is_known])
 
 
-def climatology(train: Samples, validation: Samples, test: Samples, members: int) -> Ensemble:
-    """The training median for the place and month, or for all of them where those have too few samples."""
+def persistence(training: Samples, validation: Samples, test: Samples, members: int) -> Ensemble:
+    """Forecasts that the wind stays as it is."""
+    lead_count = validation.target_ms.shape[1]
 
-    def keys(samples: Samples) -> pd.MultiIndex:
-        return pd.MultiIndex.from_arrays([samples.facts["place"], pd.DatetimeIndex(samples.issued_at).month])
+    def forecast_ms(samples: Samples) -> np.ndarray:
+        return np.repeat(samples.current_ms[:, None], lead_count, axis=1)
 
-    winds = pd.DataFrame(train.target_ms, keys(train))
-    groups = winds.groupby(level=[0, 1])
-    medians = groups.median()[groups.size() >= MIN_CLIMATE_CASES]
-    return dressed(lambda it: medians.reindex(keys(it)).fillna(winds.median()).to_numpy(), validation, test, members)
+    return dress_with_errors(forecast_ms, validation, test, members)
 
 
-def _by_lead(
-    fit: Callable[[int, np.ndarray], Any], inputs: Callable[[Samples], np.ndarray], train: Samples
-) -> Callable[[Samples], np.ndarray]:
-    """One regression of the change for each lead. `fit` is given the lead and the samples that have it."""
-    known = ~np.isnan(train.target_ms.T)
-    models = [fit(lead, rows) if rows.sum() >= MIN_CASES else None for lead, rows in enumerate(known)]
+def climatology(training: Samples, validation: Samples, test: Samples, members: int) -> Ensemble:
+    """Forecasts the training median for the place and month, or for all of them where those have too few samples."""
+    winds_ms = pd.DataFrame(training.target_ms, index=_place_and_month(training))
+    groups = winds_ms.groupby(level=[0, 1])
+    local_medians_ms = groups.median()[groups.size() >= MIN_CLIMATE_CASES]
+    overall_medians_ms = winds_ms.median()
 
-    def forecast(samples: Samples) -> np.ndarray:
+    def forecast_ms(samples: Samples) -> np.ndarray:
+        medians_ms = local_medians_ms.reindex(_place_and_month(samples))
+        return medians_ms.fillna(overall_medians_ms).to_numpy()
+
+    return dress_with_errors(forecast_ms, validation, test, members)
+
+
+def _place_and_month(samples: Samples) -> pd.MultiIndex:
+    months = pd.DatetimeIndex(samples.issued_at).month
+    return pd.MultiIndex.from_arrays([samples.facts["place"], months])
+
+
+def _regress_each_lead(fit: Callable[[int, _Cases], Any], inputs: Inputs, training: Samples) -> PointForecast:
+    """Fits one regression of the change in wind for each lead. `fit` is given the lead and the cases that have it."""
+    training_table = inputs(training)
+    regressions = []
+    for lead, change_ms in enumerate(training.change_ms.T):
+        cases = _Cases(training_table, change_ms).known()
+        regressions.append(fit(lead, cases) if len(cases.truth) >= MIN_CASES else None)
+
+    def forecast_ms(samples: Samples) -> np.ndarray:
         table = inputs(samples)
-        changes = [model.predict(table) if model else np.zeros(len(samples)) for model in models]
-        return samples.current_ms[:, None] + np.column_stack(changes)
+        no_change_ms = np.zeros(len(samples))
+        changes_ms = [no_change_ms if regression is None else regression.predict(table) for regression in regressions]
+        return samples.current_ms[:, None] + np.column_stack(changes_ms)
 
-    return forecast
+    return forecast_ms
 
 
-def ridge(train: Samples, validation: Samples, test: Samples, members: int) -> Ensemble:
+def ridge(training: Samples, validation: Samples, test: Samples, members: int) -> Ensemble:
+    """Forecasts by linear regression on the standardised predictors, its penalty chosen by cross-validation."""
     from sklearn.linear_model import RidgeCV
 
-    inputs = standardiser(train)
-    table, change_ms = inputs(train).astype(float), train.change_ms
+    def fit(lead: int, cases: _Cases) -> RidgeCV:
+        return RidgeCV(RIDGE_PENALTIES).fit(cases.table.astype(float), cases.truth)
 
-    def fit(lead: int, rows: np.ndarray) -> RidgeCV:
-        return RidgeCV(np.logspace(0, 4, 9)).fit(table[rows], change_ms[rows, lead])
-
-    return dressed(_by_lead(fit, inputs, train), validation, test, members)
+    forecast_ms = _regress_each_lead(fit, standardiser(training), training)
+    return dress_with_errors(forecast_ms, validation, test, members)
 
 
-def _boost(model: Any, train: tuple[np.ndarray, np.ndarray], validation: tuple[np.ndarray, np.ndarray]) -> Any:
-    """Stops early on the validation samples. scikit-learn's own split would put one storm on both sides."""
-    (table, truth), (watched, expected) = train, validation
-    is_known = ~np.isnan(expected)
-    stopping = {"X_val": watched[is_known], "y_val": expected[is_known]} if is_known.any() else {}
+def _fit_boosting(estimator: Any, training: _Cases, validation: _Cases) -> Any:
+    """Stops early on the validation cases, if there are any. scikit-learn's split would put a storm on both sides."""
     # A predictor that training never saw cannot be binned.
-    table = np.where(np.isnan(table).all(axis=0), 0, table)
-    return model.set_params(early_stopping=bool(stopping), **BOOSTING).fit(table, truth, **stopping)
+    is_unseen = np.isnan(training.table).all(axis=0)
+    table = np.where(is_unseen, 0, training.table)
+    can_stop_early = len(validation.truth) > 0
+    estimator.set_params(early_stopping=can_stop_early, **BOOSTING)
+    if can_stop_early:
+        return estimator.fit(table, training.truth, X_val=validation.table, y_val=validation.truth)
+    return estimator.fit(table, training.truth)
 
 
-def boosting(train: Samples, validation: Samples, test: Samples, members: int) -> Ensemble:
+def boosting(training: Samples, validation: Samples, test: Samples, members: int) -> Ensemble:
+    """Forecasts the median change in wind by gradient-boosted trees."""
     from sklearn.ensemble import HistGradientBoostingRegressor
 
-    table, watched, change_ms = predictors(train), predictors(validation), train.change_ms
+    validation_table = predictors(validation)
 
-    def fit(lead: int, rows: np.ndarray) -> HistGradientBoostingRegressor:
-        model = HistGradientBoostingRegressor(loss="absolute_error")
-        return _boost(model, (table[rows], change_ms[rows, lead]), (watched, validation.change_ms[:, lead]))
+    def fit(lead: int, cases: _Cases) -> HistGradientBoostingRegressor:
+        validation_cases = _Cases(validation_table, validation.change_ms[:, lead]).known()
+        return _fit_boosting(HistGradientBoostingRegressor(loss="absolute_error"), cases, validation_cases)
 
-    return dressed(_by_lead(fit, predictors, train), validation, test, members)
+    forecast_ms = _regress_each_lead(fit, predictors, training)
+    return dress_with_errors(forecast_ms, validation, test, members)
 
 
-def boosting_with_classifier(train: Samples, validation: Samples, test: Samples, members: int) -> Ensemble:
-    """Rapid intensification gets a classifier of its own, as errors drawn at random would sell boosting short."""
+def boosting_with_classifier(training: Samples, validation: Samples, test: Samples, members: int) -> Ensemble:
+    """Forecasts as `boosting` does, with the chance of rapid intensification from a classifier of its own.
+
+    Counting members, whose errors are drawn at random, would understate what boosting can do.
+    """
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    ensemble, cases = boosting(train, validation, test, members), []
-    for samples in (train, validation):
-        gain_ms = samples.change_ms[:, HEADLINE_INDEX]
-        cases.append((predictors(samples)[~np.isnan(gain_ms)], (gain_ms[~np.isnan(gain_ms)] >= RAPID_MS) * 1.0))
-    if len(np.unique(cases[0][1])) < 2:
+    ensemble = boosting(training, validation, test, members)
+    training_cases = _intensification_cases(training)
+    has_both_outcomes = len(np.unique(training_cases.truth)) == 2
+    if not has_both_outcomes:
         return ensemble
-    classifier = _boost(HistGradientBoostingClassifier(), *cases)
-    return replace(ensemble, intensification=classifier.predict_proba(predictors(test))[:, 1])
+    classifier = _fit_boosting(HistGradientBoostingClassifier(), training_cases, _intensification_cases(validation))
+    chance = classifier.predict_proba(predictors(test))[:, 1]
+    return replace(ensemble, intensification=chance)
 
 
-def arima(train: Samples, validation: Samples, test: Samples, members: int) -> Ensemble:
-    """ARIMA(2, 1, 1) on the look-back's wind, with one set of coefficients for all waypoints."""
+def _intensification_cases(samples: Samples) -> _Cases:
+    """The truth is 1 where the storm intensified rapidly, and 0 where it did not."""
+    table, gain_ms = _Cases(predictors(samples), samples.change_ms[:, HEADLINE_INDEX]).known()
+    is_rapid = gain_ms >= RAPID_MS
+    return _Cases(table, is_rapid.astype(float))
+
+
+def arima(training: Samples, validation: Samples, test: Samples, members: int) -> Ensemble:
+    """Forecasts by ARIMA(2, 1, 1) on the look-back's wind, with one set of coefficients for all waypoints."""
+    response = _fit_arima_response(_hourly_changes_ms(training), lead_count=training.target_ms.shape[1])
+
+    def forecast_ms(samples: Samples) -> np.ndarray:
+        return samples.current_ms[:, None] + _hourly_changes_ms(samples) @ response
+
+    return dress_with_errors(forecast_ms, validation, test, members)
+
+
+def _fit_arima_response(changes_ms: np.ndarray, lead_count: int) -> np.ndarray:
+    """Hour by lead: the change in wind that is forecast after a change of 1 m/s in one hour of the look-back.
+
+    The forecast is linear in the look-back, so this one table serves every sample.
+    """
     from statsmodels.tsa.arima.model import ARIMA
 
-    leads, steps = train.target_ms.shape[1], _hourly_steps_ms(train)
-    chosen = steps[:: max(1, len(steps) // ARIMA_WINDOWS)]
-    # A gap after each window keeps it from being read as the start of the next.
-    series = np.pad(chosen, ((0, 0), (0, 12)), constant_values=np.nan).ravel()
+    stride = max(1, len(changes_ms) // ARIMA_WINDOWS)
+    with_gaps_ms = np.pad(changes_ms[::stride], ((0, 0), (0, ARIMA_GAP_H)), constant_values=np.nan)
+    unit_changes = np.eye(changes_ms.shape[1])
     with warnings.catch_warnings(action="ignore"):
-        fitted = ARIMA(series, order=(2, 0, 1), trend="n").fit(cov_type="none")
-        # The forecast is linear in the look-back, so the response to each hour serves every sample.
-        response = np.array([fitted.apply(unit).forecast(leads) for unit in np.eye(steps.shape[1])]).cumsum(axis=1)
-    return dressed(lambda it: it.current_ms[:, None] + _hourly_steps_ms(it) @ response, validation, test, members)
+        # The series is differenced already.
+        fitted = ARIMA(with_gaps_ms.ravel(), order=(2, 0, 1), trend="n").fit(cov_type="none")
+        hourly_responses = [fitted.apply(unit_change).forecast(lead_count) for unit_change in unit_changes]
+    return np.array(hourly_responses).cumsum(axis=1)
 
 
-def _hourly_steps_ms(samples: Samples) -> np.ndarray:
+def _hourly_changes_ms(samples: Samples) -> np.ndarray:
+    """Sample by hour of the look-back, with gaps in the wind filled by interpolation."""
     wind_ms = pd.DataFrame(samples.streams["surface"].values()[..., 0])
-    return np.diff(wind_ms.interpolate(axis=1, limit_direction="both").to_numpy(float))
+    filled_ms = wind_ms.interpolate(axis=1, limit_direction="both")
+    return np.diff(filled_ms.to_numpy(float))

@@ -17,7 +17,7 @@ def test_eq_2_3_and_4_on_two_steps():
     assert diffusion.add_noise(tensor([[2.0]]), second, tensor([[1.0]])).item() == pytest.approx(
         2 * 0.989900 + 0.141767
     )
-    assert diffusion.reverse_spread(second).item() ** 2 == pytest.approx(0.0001 / 0.020098 * 0.02, rel=1e-4)
+    assert diffusion.reverse_deviation(second).item() ** 2 == pytest.approx(0.0001 / 0.020098 * 0.02, rel=1e-4)
     # (1 - 0.02 / 0.141767 * 0.5) / sqrt(0.98)
     assert diffusion.reverse_mean(tensor([[1.0]]), second, tensor([[0.5]])).item() == pytest.approx(0.938898)
 
@@ -28,7 +28,7 @@ def test_algorithm_2_adds_no_noise_at_the_last_step():
 
 
 def test_the_papers_schedule_leaves_36_percent_of_the_signal():
-    assert linear(200).signal[-1].item() == pytest.approx(0.36, abs=0.005)
+    assert linear(200).signal_scale[-1].item() == pytest.approx(0.36, abs=0.005)
 
 
 @pytest.mark.parametrize("prediction", ["noise", "velocity"])
@@ -45,7 +45,7 @@ def test_both_samplers_recover_a_known_gaussian(solver_steps, deviation):
     diffusion = Diffusion(DiffusionConfig("cosine", 1000, "velocity", solver_steps, 1))
 
     def exact_velocity(noisy, step):
-        signal, spread = diffusion.signal[step], diffusion.spread[step]
+        signal, spread = diffusion.signal_scale[step], diffusion.noise_scale[step]
         clean = 1.5 + signal * deviation**2 / (signal**2 * deviation**2 + spread**2) * (noisy - signal * 1.5)
         return (signal * noisy - clean) / spread
 

@@ -40,7 +40,12 @@ def test_the_papers_image_architecture_loads_from_a_folder_and_folding_changes_n
     with torch.no_grad():
         expected = calibrated_mobilenet(tmp_path, tiles_k)(plain_pixels(tiles_k)).pooler_output.numpy()
     assert expected.shape == (3, 1280) and expected.std(axis=0).mean() > 0.01
-    np.testing.assert_allclose(ImageEncoder(str(tmp_path), CPU).encode(tiles_k), expected, atol=1e-3)
+    encoder = ImageEncoder(str(tmp_path), CPU)
+    np.testing.assert_allclose(encoder.encode(tiles_k), expected, atol=1e-3)
+    # If transformers renamed the parts of its blocks, folding would silently do nothing.
+    layers = list(encoder.network.modules())
+    assert not any(isinstance(layer, torch.nn.BatchNorm2d) for layer in layers)
+    assert any(isinstance(layer, torch.nn.Conv2d) and layer.padding == (1, 1) for layer in layers)
 
 
 def test_padding_does_not_change_a_sentences_features(text):

@@ -9,7 +9,7 @@ from model.evaluation.baselines import neural, statistical
 LEADS = 4
 
 
-def wandering(count, seed):
+def autoregressive_samples(count, seed):
     """Each hourly step is 0.7 of the last plus noise, so the best forecast is known."""
     random, steps = np.random.default_rng(seed), np.zeros((count, 25 + LEADS))
     for hour in range(1, steps.shape[1]):
@@ -33,7 +33,9 @@ def wandering(count, seed):
     ],
 )
 def test_each_baseline_nears_the_best_forecast_with_a_fair_interval(baseline, allowance):
-    (train, _), (validation, _), (test, best_ms) = wandering(2000, 0), wandering(1500, 1), wandering(500, 2)
+    train, _ = autoregressive_samples(2000, 0)
+    validation, _ = autoregressive_samples(1500, 1)
+    test, best_ms = autoregressive_samples(500, 2)
     ensemble = baseline(train, validation, replace(test, target_ms=np.empty((0, 0))), 200)
     assert np.abs(ensemble.point_ms - best_ms).mean() < allowance * np.abs(test.current_ms[:, None] - best_ms).mean()
     lower, upper = np.percentile(ensemble.members_ms, [2.5, 97.5], axis=-1)
@@ -41,7 +43,7 @@ def test_each_baseline_nears_the_best_forecast_with_a_fair_interval(baseline, al
 
 
 def test_climatology_is_the_places_own_or_else_everyones():
-    train = replace(wandering(90, 0)[0], facts={"place": np.repeat(["A", "B", "B"], 30)})
+    train = replace(autoregressive_samples(90, 0)[0], facts={"place": np.repeat(["A", "B", "B"], 30)})
     train = replace(train, target_ms=np.repeat([[4.0] * LEADS, [9.0] * LEADS], [30, 60], axis=0))
     test = replace(train[np.arange(3)], facts={"place": np.array(["A", "B", "new"])})
     assert statistical.climatology(train, train, test, 2).point_ms[:, 0].tolist() == [4, 9, 9]

@@ -10,8 +10,10 @@ from torch import tensor
 from torch.testing import assert_close
 
 from model.core import fitting, storage
+from model.core.batches import known_mean
 from model.core.config import with_settings
-from model.core.samples import Samples, Scale, Scaling, Stream, known_mean
+from model.core.samples import Samples, Stream
+from model.core.scaling import Scale, Scaling
 from model.core.training import Run
 from model.evaluation.studies import madiff_studies
 from model.madiff import discf
