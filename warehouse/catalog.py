@@ -15,7 +15,8 @@ import duckdb
 from schemas.catalog import RELATIONS
 from schemas.views import MACROS
 from warehouse.home import Home
-from warehouse.query import DUCKDB_CONFIG, TableState, add_comments, current_states, define_views
+from warehouse.query import DUCKDB_CONFIG, add_comments, current_states, define_views
+from warehouse.versions import TableState
 
 CATALOG_FILE = "warehouse.duckdb"
 # A client may have followed the link just before it moved.
@@ -30,40 +31,58 @@ def refresh_catalog(home: Home) -> None:
     """Rebuilds the catalog if a table, a definition, the home's place or the file itself has changed."""
     with home.lock("catalog"):
         states = current_states(home)
-        # A bucket's copies may have been deleted since the catalog named them.
-        for name in (name for state in states.values() for name in state.files):
-            home.store.on_disk(name)
-        content = hashlib.sha256(repr((home.path, states, RELATIONS, MACROS)).encode()).hexdigest()[:16]
-        target = catalog_path(home).resolve()
-        if target.exists() and target.parent == _folder_for(home, content, target) and not _has_log(target):
-            return
-        _swap_in(home, _build(home, states, content))
+        # A bucket's local copies may have been deleted since the catalog named them. This fetches them again.
+        for state in states.values():
+            for name in state.files:
+                home.store.on_disk(name)
+        checksum = _content_checksum(home, states)
+        if not _is_current(home, checksum):
+            _swap_in(home, _build(home, states, checksum))
 
 
-def _folder_for(home: Home, content: str, file: Path) -> Path:
-    """Named by what the file should hold and by when it was written, so that any change shows."""
-    return home.folder("catalogs") / f"{content}-{file.stat().st_mtime_ns}"
+def _content_checksum(home: Home, states: dict[str, TableState]) -> str:
+    """A checksum of all that a catalog is built from."""
+    content = repr((home.path, states, RELATIONS, MACROS))
+    return hashlib.sha256(content.encode()).hexdigest()[:16]
 
 
-def _has_log(file: Path) -> bool:
-    return file.with_name(f"{file.name}.wal").exists()
+def _is_current(home: Home, checksum: str) -> bool:
+    """Whether the catalog was built from this content, and no client has written to it since."""
+    file = catalog_path(home).resolve()
+    if not file.exists():
+        return False
+    write_ahead_log = file.with_name(f"{file.name}.wal")
+    return file.parent == _folder_for(home, checksum, file) and not write_ahead_log.exists()
 
 
-def _build(home: Home, states: dict[str, TableState], content: str) -> Path:
-    draft = home.folder("catalogs") / "draft"
-    shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir()
-    with duckdb.connect(draft / CATALOG_FILE, config=DUCKDB_CONFIG) as connection:
+def _folder_for(home: Home, checksum: str, file: Path) -> Path:
+    """A catalog's folder, named by what the file should hold and by when it was written, so that any change shows."""
+    return home.folder("catalogs") / f"{checksum}-{file.stat().st_mtime_ns}"
+
+
+def _build(home: Home, states: dict[str, TableState], checksum: str) -> Path:
+    """Writes a new catalog, and returns its file."""
+    draft_folder = home.folder("catalogs") / "draft"
+    draft_file = draft_folder / CATALOG_FILE
+    shutil.rmtree(draft_folder, ignore_errors=True)
+    draft_folder.mkdir()
+    with duckdb.connect(draft_file, config=DUCKDB_CONFIG) as connection:
         define_views(connection, home, states)
         add_comments(connection)
-    return draft.rename(_folder_for(home, content, draft / CATALOG_FILE)) / CATALOG_FILE
+    folder = _folder_for(home, checksum, draft_file)
+    draft_folder.rename(folder)
+    return folder / CATALOG_FILE
 
 
-def _swap_in(home: Home, built: Path) -> None:
-    in_use = {built.parent, catalog_path(home).resolve().parent}
-    link = built.with_name("link")
-    link.symlink_to(built.relative_to(home.path))
-    link.replace(catalog_path(home))
+def _swap_in(home: Home, new_file: Path) -> None:
+    """Points the link at the new catalog in one step, and removes old catalogs."""
+    replaced_file = catalog_path(home).resolve()
+    new_link = new_file.with_name("link")
+    new_link.symlink_to(new_file.relative_to(home.path))
+    new_link.replace(catalog_path(home))
     for folder in home.folder("catalogs").iterdir():
-        if folder not in in_use and time.time() - folder.stat().st_mtime > KEEP_REPLACED_S:
+        if folder in (new_file.parent, replaced_file.parent):
+            continue
+        age_s = time.time() - folder.stat().st_mtime
+        if age_s > KEEP_REPLACED_S:
             shutil.rmtree(folder, ignore_errors=True)

@@ -12,7 +12,8 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_ra
 
 from schemas.definition import Table
 from warehouse.home import Home
-from warehouse.query import literal, scratch_connection, state_of, table_sql, typed
+from warehouse.query import column_list, literal, scratch_connection, table_sql
+from warehouse.versions import state_of
 
 # Columns, each with the values that it may have.
 Scope = Mapping[str, Sequence[str | int]]
@@ -32,6 +33,8 @@ retry_when_overtaken = retry(
 
 @dataclass(frozen=True)
 class Changes:
+    """How many rows a commit touched. It is false if none."""
+
     inserted: int = 0
     updated: int = 0
     deleted: int = 0
@@ -49,7 +52,8 @@ class Changes:
 def upsert(home: Home, table: Table, rows: pd.DataFrame, replacing: Scope | None = None) -> Changes:
     """Merges rows by the table's rules. Stored rows within `replacing` go unless they are among `rows`."""
     incoming = _as_arrow(table, rows)
-    if incoming.group_by(list(table.key)).aggregate([]).num_rows != incoming.num_rows:
+    distinct_keys = incoming.group_by(list(table.key)).aggregate([])
+    if distinct_keys.num_rows != incoming.num_rows:
         raise ValueError(f"rows for {table.name} repeat a key")
     # The lock only spares writers on this machine their retries; the Delta log keeps them right.
     with home.lock(table.name):
@@ -57,76 +61,107 @@ def upsert(home: Home, table: Table, rows: pd.DataFrame, replacing: Scope | None
 
 
 def _as_arrow(table: Table, rows: pd.DataFrame) -> pa.Table:
-    arrays = [
-        pa.array(rows[field.name], from_pandas=True).cast(field.type)
-        if field.name in rows and rows[field.name].notna().any()
-        else pa.nulls(len(rows), field.type)
-        for field in table.arrow_schema
-    ]
+    """The rows in the table's schema, with nulls for each column that they lack."""
+    arrays = []
+    for field in table.arrow_schema:
+        if field.name in rows and rows[field.name].notna().any():
+            array = pa.array(rows[field.name], from_pandas=True).cast(field.type)
+        else:
+            array = pa.nulls(len(rows), field.type)
+        arrays.append(array)
     return pa.Table.from_arrays(arrays, schema=table.arrow_schema)
 
 
 @retry_when_overtaken
 def _commit(home: Home, table: Table, incoming: pa.Table, replacing: Scope | None) -> Changes:
     delta = home.delta(table)
+    stored_sql = table_sql(home, table, state_of(table, delta))
     with scratch_connection(home) as connection:
         connection.register("incoming", incoming)
-        connection.execute(
-            f"CREATE VIEW stored AS {typed(table, table_sql(home, table, state_of(home, table, delta)))}"
-        )
-        changed = connection.sql(_changes_sql(table, replacing)).to_arrow_table()
-    actions = {count["values"]: count["counts"] for count in pc.value_counts(changed["action"]).to_pylist()}
-    changes = Changes(**actions)
-    changed = changed.cast(table.arrow_schema.append(pa.field("action", pa.string())))
+        connection.execute(f"CREATE VIEW stored AS {stored_sql}")
+        changed_rows = connection.sql(_changes_sql(table, replacing)).to_arrow_table()
+    changes = _count_actions(changed_rows)
+    schema_with_action = table.arrow_schema.append(pa.field("action", pa.string()))
+    changed_rows = changed_rows.cast(schema_with_action)
     if changes.updated or changes.deleted:
-        _merge(delta, table, changed)
+        _merge(delta, table, changed_rows)
     elif changes.inserted:
-        write_deltalake(
-            delta,
-            changed.drop_columns("action"),
-            mode="append",
-            writer_properties=WRITER,
-            commit_properties=ON_THIS_VERSION_ONLY,
-        )
+        _append(delta, changed_rows)
     return changes
 
 
-def _same_key(table: Table) -> str:
-    return " AND ".join(f'old."{name}" = new."{name}"' for name in table.key)
-
-
 def _changes_sql(table: Table, replacing: Scope | None) -> str:
-    """The rows to write, each with its action."""
-    merged = {name: table.merged.get(name, f'new."{name}"') for name in table.column_names}
-    columns = ", ".join(f'{sql} AS "{name}"' for name, sql in merged.items())
+    """A query for the rows to write, each with its action: inserted, updated or deleted."""
+    merged_columns = ", ".join(f'{_merged_sql(table, name)} AS "{name}"' for name in table.column_names)
     is_new = f'old."{table.key[0]}" IS NULL'
-    differs = " OR ".join(
-        f'({merged[c.name]}) IS DISTINCT FROM old."{c.name}"' for c in table.columns if not c.is_lineage
-    )
-    in_scope = " AND ".join(
-        f'old."{name}" IN ({", ".join(literal(str(value)) for value in values)})'
-        for name, values in (replacing or {}).items()
-    )
     return f"""
-        SELECT {columns}, if({is_new}, 'inserted', 'updated') AS action
-        FROM incoming new LEFT JOIN stored old ON {_same_key(table)}
-        WHERE {is_new} OR (({differs}) AND ({table.keep_old_when}) IS NOT TRUE)
+        SELECT {merged_columns}, if({is_new}, 'inserted', 'updated') AS action
+        FROM incoming new LEFT JOIN stored old ON {_same_key_sql(table)}
+        WHERE {is_new} OR (({_differs_sql(table)}) AND ({table.keep_old_when}) IS NOT TRUE)
+
         UNION ALL
-        SELECT old.*, 'deleted' FROM stored old ANTI JOIN incoming new ON {_same_key(table)}
-        WHERE {in_scope or "false"}
-        ORDER BY {", ".join(f'"{name}"' for name in table.key)}
+
+        SELECT old.*, 'deleted' AS action
+        FROM stored old ANTI JOIN incoming new ON {_same_key_sql(table)}
+        WHERE {_in_scope_sql(replacing)}
+
+        ORDER BY {column_list(table.key)}
     """
 
 
-def _merge(delta: DeltaTable, table: Table, changed: pa.Table) -> None:
-    values = {f'"{name}"': f'new."{name}"' for name in table.column_names}
+def _same_key_sql(table: Table) -> str:
+    return " AND ".join(f'old."{name}" = new."{name}"' for name in table.key)
+
+
+def _merged_sql(table: Table, column_name: str) -> str:
+    """The column's value after the merge: the new one, unless the table has a rule for it."""
+    return table.merged.get(column_name, f'new."{column_name}"')
+
+
+def _differs_sql(table: Table) -> str:
+    """The condition that the merge changes more of the old row than its lineage."""
+    names = [column.name for column in table.columns if not column.is_lineage]
+    return " OR ".join(f'({_merged_sql(table, name)}) IS DISTINCT FROM old."{name}"' for name in names)
+
+
+def _in_scope_sql(scope: Scope | None) -> str:
+    """The condition that the old row is within the scope. With no scope, no row is."""
+    if not scope:
+        return "false"
+    conditions = []
+    for name, values in scope.items():
+        literals = ", ".join(literal(str(value)) for value in values)
+        conditions.append(f'old."{name}" IN ({literals})')
+    return " AND ".join(conditions)
+
+
+def _count_actions(changed_rows: pa.Table) -> Changes:
+    counts = pc.value_counts(changed_rows["action"]).to_pylist()
+    rows_by_action = {count["values"]: count["counts"] for count in counts}
+    return Changes(**rows_by_action)
+
+
+def _append(delta: DeltaTable, changed_rows: pa.Table) -> None:
+    write_deltalake(
+        delta,
+        changed_rows.drop_columns("action"),
+        mode="append",
+        writer_properties=WRITER,
+        commit_properties=ON_THIS_VERSION_ONLY,
+    )
+
+
+def _merge(delta: DeltaTable, table: Table, changed_rows: pa.Table) -> None:
+    new_values = {f'"{name}"': f'new."{name}"' for name in table.column_names}
     merger = delta.merge(
-        changed,
-        _same_key(table),
+        changed_rows,
+        _same_key_sql(table),
         source_alias="new",
         target_alias="old",
         writer_properties=WRITER,
         commit_properties=ON_THIS_VERSION_ONLY,
     )
-    merger.when_matched_delete("new.action = 'deleted'").when_matched_update(values)
-    merger.when_not_matched_insert(values).execute()
+    merger.when_matched_delete("new.action = 'deleted'")
+    merger.when_matched_update(new_values)
+    merger.when_not_matched_insert(new_values)
+    merger.execute()

@@ -15,14 +15,19 @@ from schemas.errors import CyclaneError
 from schemas.settings import Settings, home_path, load_settings
 from schemas.tables import TABLES
 from schemas.units import utc_now
-from warehouse.store import Bucket, Folder, Store
+from warehouse.store import Folder, Store, bucket_keys
 
 FORMAT_VERSION = 2
+# Holds the format, and marks a folder or a bucket's prefix as a whole warehouse.
 MARKER_FILE = "home.json"
+# Square brackets, bars, backslashes, and what looks like a URL's escape.
+UNUSABLE_IN_PATH = re.compile(r"[][|\\]|%[0-9A-Fa-f]{2}")
 
 
 @dataclass(frozen=True)
 class Home:
+    """An open home: its folder, its settings and its store."""
+
     path: Path
     is_simulated: bool
     created_at: datetime
@@ -32,25 +37,28 @@ class Home:
 
     @cached_property
     def store(self) -> Store:
-        return Bucket(self.storage_url, Folder(self.path)) if self.storage_url else Folder(self.path)
+        folder = Folder(self.path)
+        return _open_bucket(self.storage_url, folder) if self.storage_url else folder
 
     def __getstate__(self) -> dict:
-        """A Dask worker opens the store with its own keys, so that none crosses the network."""
+        """Leaves the store out of a pickle, so that no key crosses the network. A Dask worker uses its own."""
         return {name: value for name, value in vars(self).items() if name != "store"}
 
     def table_url(self, table: Table) -> str:
         return f"{self.store.root}/{table_folder(table)}"
 
     def delta(self, table: Table, version: int | None = None) -> DeltaTable:
+        """The Delta table, at its latest version unless another is given."""
         return DeltaTable(self.table_url(table), version, self.store.delta_options)
 
     def folder(self, name: str) -> Path:
+        """The path of a folder in the home, which is made if need be."""
         path = self.path / name
         path.mkdir(exist_ok=True)
         return path
 
     def lock(self, name: str) -> FileLock:
-        """Excludes other threads and processes. The system frees it if its holder dies."""
+        """A lock that excludes other threads and processes. The system frees it if its holder dies."""
         return FileLock(self.folder("locks") / f"{name}.lock")
 
     def is_locked(self, name: str) -> bool:
@@ -61,7 +69,18 @@ class Home:
             return True
 
 
+def _open_bucket(url: str, home_folder: Folder) -> Store:
+    keys = bucket_keys(url)
+    try:
+        # Imported here because boto3 is an optional extra.
+        from warehouse.bucket import Bucket
+    except ImportError:
+        raise CyclaneError(f"The warehouse is in {url}; install Cyclane with its extra, as `.[s3]`.") from None
+    return Bucket(url, keys, home_folder)
+
+
 def table_folder(table: Table) -> str:
+    """The name of the table's folder in the store."""
     return f"delta/{table.name}"
 
 
@@ -70,11 +89,13 @@ def is_home(path: Path) -> bool:
 
 
 def open_home(path: Path | None = None) -> Home:
+    """Opens the home at the path, or else at CYCLANE_HOME, and migrates it if its format is old."""
     path = path or home_path()
     if not is_home(path):
         raise CyclaneError(f"{path} is not a Cyclane home; run `cyclane init`, or set CYCLANE_HOME to one.")
-    _require_usable(path)
-    marker, settings = _read_marker(Folder(path)), load_settings(path)
+    _require_usable_path(path)
+    marker = _read_marker(Folder(path))
+    settings = load_settings(path)
     if settings.storage_url not in (None, marker["storage_url"]):
         raise CyclaneError(
             f"{path} keeps its data in {marker['storage_url'] or 'itself'}, not in {settings.storage_url}; "
@@ -87,11 +108,17 @@ def open_home(path: Path | None = None) -> Home:
     return home
 
 
+def require_warehouse(home: Home) -> None:
+    """Raises unless the store holds a warehouse. Delta Lake would retry a wrong endpoint for minutes."""
+    if home.store.written_at(MARKER_FILE) is None:
+        raise CyclaneError(f"{home.store.root} holds no warehouse; check AWS_ENDPOINT_URL.")
+
+
 def _migrate(home: Home) -> None:
     """Adds the tables and columns of later formats. Each step can be repeated, so a kill at any point is safe."""
     with home.lock("create"):
-        if home.store.written_at(MARKER_FILE) is None:
-            raise CyclaneError(f"{home.store.root} holds no warehouse; check AWS_ENDPOINT_URL.")
+        require_warehouse(home)
+        # A newer Cyclane may have migrated the bucket from another home, and reading its marker then raises.
         _read_marker(home.store)
         _create_tables(home)
         for table in TABLES:
@@ -103,12 +130,14 @@ def _migrate(home: Home) -> None:
 
 def _add_missing_columns(delta: DeltaTable, table: Table) -> None:
     stored_names = {field.name for field in delta.schema().fields}
-    missing = [field for field in Schema.from_arrow(table.arrow_schema).fields if field.name not in stored_names]
+    defined_fields = Schema.from_arrow(table.arrow_schema).fields
+    missing = [field for field in defined_fields if field.name not in stored_names]
     if missing:
         delta.alter.add_columns(missing)
 
 
 def _read_marker(store: Store) -> dict:
+    """The store's marker. Raises if its format is newer than this Cyclane reads."""
     marker = json.loads(store.read(MARKER_FILE))
     if marker["format_version"] > FORMAT_VERSION:
         raise CyclaneError(
@@ -119,47 +148,66 @@ def _read_marker(store: Store) -> dict:
 
 
 def _write_marker(store: Store, home: Home) -> None:
-    marker = {"format_version": FORMAT_VERSION, "is_simulated": home.is_simulated, "created_at": str(home.created_at)}
-    store.write(MARKER_FILE, json.dumps(marker | {"storage_url": home.storage_url}).encode())
+    marker = {
+        "format_version": FORMAT_VERSION,
+        "is_simulated": home.is_simulated,
+        "created_at": str(home.created_at),
+        "storage_url": home.storage_url,
+    }
+    store.write(MARKER_FILE, json.dumps(marker).encode())
 
 
 def create_home(path: Path, is_simulated: bool = False, may_adopt: bool = False) -> Home:
-    """Makes the home, or opens it if it exists and is of that kind. It may adopt a warehouse in its bucket."""
-    _require_usable(path)
+    """Makes the home, or opens it if it exists and is simulated or real as asked.
+
+    With `may_adopt`, a new home takes over a warehouse that is already in its bucket.
+    """
+    _require_usable_path(path)
     path.mkdir(parents=True, exist_ok=True)
     settings = load_settings(path)
-    home = Home(path, is_simulated, utc_now(), settings, settings.storage_url)
-    with home.lock("create"):
+    new_home = Home(path, is_simulated, utc_now(), settings, settings.storage_url)
+    with new_home.lock("create"):
         if not is_home(path):
-            if home.storage_url and home.store.written_at(MARKER_FILE):
-                _require_adoptable(home, may_adopt)
-            else:
-                # The marker goes last, so that a home that opens is whole.
-                _create_tables(home)
-                _write_marker(home.store, home)
-            # The bucket's own marker, so that a warehouse in an older format is migrated as it opens.
-            marker = _read_marker(home.store) | {"storage_url": home.storage_url}
-            Folder(path).write(MARKER_FILE, json.dumps(marker).encode())
+            _create_or_adopt(new_home, may_adopt)
     home = open_home(path)
     require_kind(home, is_simulated)
     return home
 
 
+def _create_or_adopt(home: Home, may_adopt: bool) -> None:
+    if home.storage_url and home.store.written_at(MARKER_FILE):
+        _require_adoptable(home, may_adopt)
+    else:
+        # The marker goes last, so that a home that opens is whole.
+        _create_tables(home)
+        _write_marker(home.store, home)
+    # The folder gets a copy of the store's marker, so that a warehouse in an older format is migrated as it opens.
+    marker = _read_marker(home.store) | {"storage_url": home.storage_url}
+    Folder(home.path).write(MARKER_FILE, json.dumps(marker).encode())
+
+
+def _simulated_or_real(is_simulated: bool) -> str:
+    return "simulated" if is_simulated else "real"
+
+
 def _require_adoptable(home: Home, may_adopt: bool) -> None:
     marker = _read_marker(home.store)
     if not may_adopt or marker["is_simulated"] != home.is_simulated:
-        held = "simulated" if marker["is_simulated"] else "real"
+        held = _simulated_or_real(marker["is_simulated"])
         raise CyclaneError(f"{home.storage_url} already holds a {held} warehouse; unset storage_url, or change it.")
 
 
-def _require_usable(path: Path) -> None:
-    if found := re.search(r"[][|\\]|%[0-9A-Fa-f]{2}", str(path)):
-        raise CyclaneError(f"Delta Lake cannot use a path with {found[0]} in it, such as {path}; choose another.")
+def _require_usable_path(path: Path) -> None:
+    unusable = UNUSABLE_IN_PATH.search(str(path))
+    if unusable:
+        raise CyclaneError(f"Delta Lake cannot use a path with {unusable[0]} in it, such as {path}; choose another.")
 
 
 def require_kind(home: Home, is_simulated: bool) -> None:
+    """Raises if simulated data is offered to a real home, or real data to a simulated one."""
     if home.is_simulated != is_simulated:
-        held, offered = ("simulated", "real") if home.is_simulated else ("real", "simulated")
+        held = _simulated_or_real(home.is_simulated)
+        offered = _simulated_or_real(is_simulated)
         raise CyclaneError(
             f"{home.path} is a home for {held} data, which never mixes with {offered} data; "
             "set CYCLANE_HOME to another folder."

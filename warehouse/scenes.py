@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import product
 from typing import Protocol
 
 import numpy as np
@@ -38,6 +39,8 @@ PROFILE = {
 
 # A tile's south row and west column.
 Corner = tuple[int, int]
+# A block's top line and west column in a scene's file, whose lines are counted from the north.
+BlockPlace = tuple[int, int]
 
 
 class Image(Protocol):
@@ -51,9 +54,11 @@ class Image(Protocol):
 
 @dataclass(frozen=True)
 class Scene:
+    """The stored part of one infrared image."""
+
     time: datetime
-    # Packed pixels, north up as in the file, by the line and column of their top left.
-    blocks: dict[tuple[int, int], np.ndarray]
+    # Packed pixels, north up as in the file.
+    blocks: dict[BlockPlace, np.ndarray]
 
     @cached_property
     def name(self) -> str:
@@ -65,50 +70,77 @@ class Scene:
 
     def write_into(self, memory: rasterio.MemoryFile) -> None:
         with memory.open(**PROFILE) as file:
-            file.scales, file.offsets, file.units = (grid.SCALE_K,), (grid.OFFSET_K,), ("K",)
+            file.scales = (grid.SCALE_K,)
+            file.offsets = (grid.OFFSET_K,)
+            file.units = ("K",)
             for (line, column), pixels in sorted(self.blocks.items()):
-                file.write(pixels, 1, window=Window(column, line, pixels.shape[1], pixels.shape[0]))
+                height, width = pixels.shape
+                file.write(pixels, 1, window=Window(column, line, width, height))
 
 
-def _pieces(corner: Corner) -> Iterator[tuple[Window, tuple[slice, slice]]]:
-    """The parts of a tile that lie on the grid: each one's window in the file and place in the north-up tile."""
+def _tile_pieces(corner: Corner) -> list[tuple[Window, tuple[slice, slice]]]:
+    """The parts of a tile that lie on the grid: each one's window in the file and place in the north-up tile.
+
+    There are two if the tile crosses the date line, and none if it is wholly north or south of the grid.
+    """
     south_row, west_column = corner
-    top = grid.ROWS - south_row - grid.TILE_PX
-    first, last = max(top, 0), min(top + grid.TILE_PX, grid.ROWS)
+    top_line = grid.ROWS - south_row - grid.TILE_PX
+    start_line = max(top_line, 0)
+    end_line = min(top_line + grid.TILE_PX, grid.ROWS)
+    height_px = end_line - start_line
+    if height_px <= 0:
+        return []
+    tile_lines = slice(start_line - top_line, end_line - top_line)
+
+    # The widths on each side of the date line.
     west_px = min(grid.TILE_PX, grid.COLUMNS - west_column)
-    for column, offset, width in ((west_column, 0, west_px), (0, west_px, grid.TILE_PX - west_px)):
-        if width and last > first:
-            place = slice(first - top, last - top), slice(offset, offset + width)
-            yield Window(column, first, width, last - first), place
+    east_px = grid.TILE_PX - west_px
+    pieces = []
+    if west_px:
+        window = Window(west_column, start_line, west_px, height_px)
+        pieces.append((window, (tile_lines, slice(0, west_px))))
+    if east_px:
+        window = Window(0, start_line, east_px, height_px)
+        pieces.append((window, (tile_lines, slice(west_px, grid.TILE_PX))))
+    return pieces
 
 
 def cut_scene(time: datetime, image: np.ndarray, corners: Iterable[Corner]) -> Scene:
     """The scene for those tiles, from a packed image of the whole grid with its south row first."""
     north_up = image[::-1]
-    blocks = {(y, x): grid.cleaned(north_up[y : y + BLOCK_PX, x : x + BLOCK_PX]) for y, x in block_places(corners)}
+    blocks = {}
+    for line, column in block_places(corners):
+        pixels = north_up[line : line + BLOCK_PX, column : column + BLOCK_PX]
+        blocks[line, column] = grid.cleaned(pixels)
     return Scene(time, blocks)
 
 
-def block_places(corners: Iterable[Corner]) -> set[tuple[int, int]]:
+def block_places(corners: Iterable[Corner]) -> set[BlockPlace]:
     """The line and column of each block that some tile touches."""
-    return {
-        (line, column)
-        for corner in corners
-        for window, _ in _pieces(corner)
-        for line in _block_starts(window.row_off, window.height)
-        for column in _block_starts(window.col_off, window.width)
-    }
+    places: set[BlockPlace] = set()
+    for corner in corners:
+        for window, _ in _tile_pieces(corner):
+            lines = _block_starts(window.row_off, window.height)
+            columns = _block_starts(window.col_off, window.width)
+            places.update(product(lines, columns))
+    return places
 
 
-def _block_starts(start: int, length: int) -> range:
-    return range(start - start % BLOCK_PX, start + length, BLOCK_PX)
+def _block_starts(start_px: int, length_px: int) -> range:
+    """Where each block starts, along one axis, of those that overlap the span."""
+    return range(start_px - start_px % BLOCK_PX, start_px + length_px, BLOCK_PX)
+
+
+def _empty_tile() -> np.ndarray:
+    return np.full((grid.TILE_PX, grid.TILE_PX), grid.FILL, np.int16)
 
 
 def cut_tile(image: np.ndarray, corner: Corner) -> np.ndarray:
-    """A packed tile, south row first, from a packed image of the whole grid."""
-    tile = np.full((grid.TILE_PX, grid.TILE_PX), grid.FILL, np.int16)
-    for window, place in _pieces(corner):
-        tile[place] = image[::-1][window.toslices()]
+    """A packed tile from a packed image of the whole grid. Both have their south row first."""
+    north_up = image[::-1]
+    tile = _empty_tile()
+    for window, place in _tile_pieces(corner):
+        tile[place] = north_up[window.toslices()]
     return grid.cleaned(tile[::-1])
 
 
@@ -116,20 +148,23 @@ def read_tiles(home: Home, scene: str, corners: Iterable[Corner]) -> Iterator[np
     """Stored tiles in kelvin, south row first, NaN where a pixel is missing. The scene is fetched once."""
     with rasterio.MemoryFile(home.store.read(scene)) as memory, memory.open() as file:
         for corner in corners:
-            tile = np.full((grid.TILE_PX, grid.TILE_PX), grid.FILL, np.int16)
-            for window, place in _pieces(corner):
+            tile = _empty_tile()
+            for window, place in _tile_pieces(corner):
                 tile[place] = file.read(1, window=window)
             yield grid.unpack(tile[::-1])
 
 
 def read_tile(home: Home, scene: str, corner: Corner) -> np.ndarray:
+    """One stored tile, as `read_tiles` gives it."""
     (tile,) = read_tiles(home, scene, [corner])
     return tile
 
 
 def write_scene(home: Home, scene: Image) -> None:
-    if home.store.written_at(scene.name) is None:
-        # Built in memory because GDAL only logs a failed write, where Python raises it.
-        with rasterio.MemoryFile() as memory:
-            scene.write_into(memory)
-            home.store.write(scene.name, memory.read())
+    """Stores a scene or a frame, unless it is stored already."""
+    if home.store.written_at(scene.name) is not None:
+        return
+    # Built in memory because GDAL only logs a failed write, where Python raises it.
+    with rasterio.MemoryFile() as memory:
+        scene.write_into(memory)
+        home.store.write(scene.name, memory.read())

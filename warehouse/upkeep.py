@@ -1,4 +1,4 @@
-"""Routine compaction and vacuum."""
+"""Upkeep: merging small files, and deleting those that nothing needs any more."""
 
 import json
 import shutil
@@ -12,11 +12,15 @@ from schemas.tables import TABLES
 from warehouse.catalog import refresh_catalog
 from warehouse.commit import WRITER, retry_when_overtaken
 from warehouse.home import Home, table_folder
-from warehouse.query import connect, parquet_files, parquet_scan, scratch_connection, table_state
+from warehouse.query import connect, parquet_scan, scratch_connection
 from warehouse.store import CACHE_FOLDER, Folder
+from warehouse.versions import parquet_files, table_state
 
+# How long a replaced file is kept.
 RETENTION = timedelta(days=30)
+# Scratch this old was left by a run that died.
 ABANDONED_AFTER = timedelta(days=7)
+# The tables whose rows name images, and the folder in the store that holds those.
 IMAGE_FOLDERS = {"tiles": "scenes", "frames": "frames"}
 COMPACT_ABOVE_FILES = 32
 # Small enough that changing one row rewrites little.
@@ -25,21 +29,23 @@ TARGET_FILE_BYTES = 32 * 2**20
 
 def tidy(home: Home, retention: timedelta = RETENTION) -> None:
     """Merges small files, and deletes replaced ones once they are old and no current model learnt from them."""
-    with connect(home) as connection:
-        cards = connection.execute("SELECT table_versions FROM models WHERE is_current").fetchall()
-    pinned = [json.loads(versions) for (versions,) in cards]
+    trained_on = _versions_trained_on(home)
     compact(home)
     # The catalog must stop naming replaced files before any of them goes.
     refresh_catalog(home)
     for table in TABLES:
+        keep_versions = [versions[table.name] for versions in trained_on if table.name in versions]
         with home.lock(table.name):
-            removed = _vacuum(home, table, retention, [each[table.name] for each in pinned if table.name in each])
-            for name in removed:
-                Folder(home.path).remove(f"{CACHE_FOLDER}/{table_folder(table)}/{name}")
-            if removed and table.name in IMAGE_FOLDERS:
-                _remove_unused_scenes(home, table, retention)
+            _remove_replaced_files(home, table, retention, keep_versions)
     _remove_abandoned_scratch(home)
     refresh_catalog(home)
+
+
+def _versions_trained_on(home: Home) -> list[dict[str, int]]:
+    """For each current model, the version of each table that it read."""
+    with connect(home) as connection:
+        rows = connection.execute("SELECT table_versions FROM models WHERE is_current").fetchall()
+    return [json.loads(versions) for (versions,) in rows]
 
 
 def compact(home: Home, tables: Sequence[Table] = TABLES) -> None:
@@ -55,8 +61,18 @@ def _compact(home: Home, table: Table) -> None:
     home.delta(table).optimize.compact(target_size=TARGET_FILE_BYTES, writer_properties=WRITER)
 
 
+def _remove_replaced_files(home: Home, table: Table, retention: timedelta, keep_versions: list[int]) -> None:
+    """Deletes the table's replaced files, any local copies of them, and the images that only they named."""
+    removed_names = _vacuum(home, table, retention, keep_versions)
+    for name in removed_names:
+        Folder(home.path).remove(f"{CACHE_FOLDER}/{table_folder(table)}/{name}")
+    if removed_names and table.name in IMAGE_FOLDERS:
+        _remove_unused_images(home, table, retention)
+
+
 @retry_when_overtaken
 def _vacuum(home: Home, table: Table, retention: timedelta, keep_versions: list[int]) -> list[str]:
+    """Deletes the data files that no kept version needs, and returns their names."""
     return home.delta(table).vacuum(
         retention_hours=retention // timedelta(hours=1),
         dry_run=False,
@@ -67,13 +83,14 @@ def _vacuum(home: Home, table: Table, retention: timedelta, keep_versions: list[
     )
 
 
-def _remove_unused_scenes(home: Home, table: Table, retention: timedelta) -> None:
-    """A scene stays while any surviving version of its table names it."""
-    query = f"SELECT DISTINCT scene FROM {parquet_scan(home, parquet_files(home, table))}"
+def _remove_unused_images(home: Home, table: Table, retention: timedelta) -> None:
+    """Deletes the old scenes or frames that no surviving version of the table names."""
+    every_version = parquet_scan(home, parquet_files(home, table))
     with scratch_connection(home) as connection:
-        used = {scene for (scene,) in connection.execute(query).fetchall()}
+        rows = connection.execute(f"SELECT DISTINCT scene FROM {every_version}").fetchall()
+    used_names = {scene for (scene,) in rows}
     for name, written_at in home.store.files(IMAGE_FOLDERS[table.name]).items():
-        if name.endswith(".tif") and name not in used and time.time() - written_at > retention.total_seconds():
+        if name.endswith(".tif") and name not in used_names and _is_older(written_at, retention):
             home.store.remove(name)
 
 
@@ -81,5 +98,13 @@ def _remove_abandoned_scratch(home: Home) -> None:
     for path in home.folder("scratch").iterdir():
         # A live run may remove its own scratch at any moment.
         with suppress(FileNotFoundError):
-            if time.time() - path.stat().st_mtime > ABANDONED_AFTER.total_seconds():
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            if not _is_older(path.stat().st_mtime, ABANDONED_AFTER):
+                continue
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+
+
+def _is_older(written_at: float, age: timedelta) -> bool:
+    return time.time() - written_at > age.total_seconds()
