@@ -25,7 +25,9 @@ class Column:
     type: SqlType
     comment: str
     is_required: bool = False
+    # The least and the most that a value may be.
     limits: tuple[float, float] | None = None
+    # The only values that it may have, if any are listed.
     choices: tuple[str, ...] = ()
     # Lineage says how a row arrived. A row that differs in nothing else has not changed.
     is_lineage: bool = False
@@ -47,6 +49,7 @@ class Relation:
         return [column.name for column in self.columns]
 
     def __getitem__(self, name: str) -> Column:
+        """The column of that name."""
         return self.columns[self.column_names.index(name)]
 
 
@@ -67,11 +70,11 @@ class Table(Relation):
     max_gap_h: int | None = None
     # A row says nothing unless it has one of these.
     measures: tuple[str, ...] = ()
-    # Whether one bad value may be set aside while the rest of its batch loads.
+    # Whether a stray bad value may be set aside while the rest of its batch loads.
     allows_strays: bool = False
-    # SQL over the `old` and `new` row of one key: when the old one stays whole, and else any
-    # column that does not simply take the new value.
+    # The merge rules, in SQL over the `old` and `new` row of one key. First, when the old row stays as it is.
     keep_old_when: str = "false"
+    # Otherwise, by name, the value of each column that does not simply take the new one.
     merged: dict[str, str] = field(default_factory=dict)
 
     @cached_property
@@ -84,4 +87,5 @@ class Table(Relation):
 
     @cached_property
     def required(self) -> list[str]:
+        """The names of the columns that may not be NULL."""
         return [column.name for column in self.columns if column.is_required or column.name in self.key]

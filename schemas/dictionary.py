@@ -13,26 +13,43 @@ Times are UTC, as plain `TIMESTAMP`. A missing value is NULL; nothing is interpo
 """
 
 
-def _allowed(column: Column) -> str:
+def _allowed_values(column: Column) -> str:
     if column.limits:
-        return "{:g} to {:g}".format(*column.limits)
+        least, most = column.limits
+        return f"{least:g} to {most:g}"
     return ", ".join(f"`{choice}`" for choice in column.choices)
 
 
-def _section(relation: Relation) -> str:
-    kind = "Stored" if isinstance(relation, Table) else "Computed"
+def _relation_section(relation: Relation) -> str:
+    stored_or_computed = "Stored" if isinstance(relation, Table) else "Computed"
     key = ", ".join(f"`{name}`" for name in relation.key)
-    rows = "".join(f"| `{c.name}` | {c.type} | {c.comment} | {_allowed(c)} |\n" for c in relation.columns)
-    return (
-        f"## {relation.name}\n\n{relation.comment}\n\n{kind}. Key: {key}.\n\n"
-        f"| Column | Type | Meaning | Allowed |\n|---|---|---|---|\n{rows}"
-    )
+    lines = [
+        f"## {relation.name}",
+        "",
+        relation.comment,
+        "",
+        f"{stored_or_computed}. Key: {key}.",
+        "",
+        "| Column | Type | Meaning | Allowed |",
+        "|---|---|---|---|",
+    ]
+    for column in relation.columns:
+        lines.append(f"| `{column.name}` | {column.type} | {column.comment} | {_allowed_values(column)} |")
+    return "\n".join(lines) + "\n"
+
+
+def _macros_section() -> str:
+    lines = ["## Macros", "", "| Macro | Gives |", "|---|---|"]
+    for macro in MACROS:
+        lines.append(f"| `{macro.name}({macro.parameters})` | {macro.comment} |")
+    return "\n".join(lines) + "\n"
 
 
 def data_dictionary() -> str:
-    sections = [_section(relation) for relation in sorted(RELATIONS, key=lambda relation: relation.name)]
-    macros = "".join(f"| `{macro.name}({macro.parameters})` | {macro.comment} |\n" for macro in MACROS)
-    return "\n".join([INTRODUCTION, *sections, f"## Macros\n\n| Macro | Gives |\n|---|---|\n{macros}"])
+    """Every table, view and macro, as a page of Markdown."""
+    relations = sorted(RELATIONS, key=lambda relation: relation.name)
+    sections = [_relation_section(relation) for relation in relations]
+    return "\n".join([INTRODUCTION, *sections, _macros_section()])
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ from schemas.errors import CyclaneError
 SETTINGS_FILE = "cyclane.toml"
 
 
-def _bucket_url(url: str) -> str:
+def _checked_bucket_url(url: str) -> str:
+    """The URL without any final slash. Raises unless it is s3://bucket/prefix."""
     if not re.fullmatch(r"s3://[a-z0-9.-]+(/[\w-][\w.-]*)*/?", url, re.ASCII):
         raise ValueError("it is not s3://bucket/prefix, in letters, digits, dots and dashes")
     return url.rstrip("/")
@@ -23,6 +24,7 @@ def _bucket_url(url: str) -> str:
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="CYCLANE_", env_ignore_empty=True, frozen=True)
 
+    # The archives.
     cma_url: str = Field(
         "https://tcdata.typhoon.org.cn/data/CMABSTdata", description="The folder that holds `CH2018BST.txt`."
     )
@@ -44,6 +46,8 @@ class Settings(BaseSettings):
     ships_url: str = Field(
         "https://rammb-data.cira.colostate.edu/ships/data", description="The folder that holds SHIPS's `WP/`."
     )
+
+    # The live services.
     cma_live_url: str = Field(
         "https://typhoon.nmc.cn/weatherservice/typhoon/jsons", description="The folder that holds `list_default`."
     )
@@ -66,6 +70,8 @@ class Settings(BaseSettings):
         description="Templates of a GFS file's URL, tried in order.",
     )
     gmgsi_url: str = Field("https://noaa-gmgsi-pds.s3.amazonaws.com", description="The bucket that holds `GMGSI_LW/`.")
+
+    # What is downloaded, and how patiently.
     tcdm_imagery: bool = Field(False, description="Whether runs fetch storm-centred GridSat-B1 and CMORPH for TCDM.")
     tcdm_ships: bool = Field(False, description="Whether runs fetch SHIPS for TCDM.")
     services_are_simulated: bool = Field(False, description="Set by the demo: the URLs lead to its stand-ins.")
@@ -74,6 +80,8 @@ class Settings(BaseSettings):
     http_attempts: int = Field(4, ge=1, description="Tries of a call that fails in a way that may pass.")
     retry_pause_s: float = Field(5, ge=0, description="The first pause before a call is tried again. It doubles.")
     cds_deadline_h: float = Field(12, gt=0, description="How long a run waits for one CDS job.")
+
+    # The scheduled runs.
     nightly_cron: str = Field("0 3 * * *", description="When `cyclane serve` runs nightly, in UTC.")
     nightly_allowance_gb: float = Field(10, gt=0, description="What one night may download. The rest waits.")
     # GFS and the advisories for each 6-hourly time are out by then.
@@ -81,6 +89,8 @@ class Settings(BaseSettings):
     live_allowance_gb: float = Field(0.5, gt=0, description="What a live run may download of each source's older gap.")
     notify_block: str | None = Field(None, description="A Prefect notification block, such as `slack-webhook/ops`.")
     notify_webhook_url: SecretStr | None = Field(None, description="Is sent `{subject, text}` as JSON.")
+
+    # The pretrained encoders.
     image_encoder: str = Field(
         "google/mobilenet_v2_1.0_224", description="MADiff's image encoder: a Hugging Face name or a folder."
     )
@@ -88,7 +98,9 @@ class Settings(BaseSettings):
         "huawei-noah/TinyBERT_General_4L_312D",
         description="MADiff's text encoder: a Hugging Face name or a folder.",
     )
-    storage_url: Annotated[str, AfterValidator(_bucket_url)] | None = Field(
+
+    # Where data is kept and work is done.
+    storage_url: Annotated[str, AfterValidator(_checked_bucket_url)] | None = Field(
         None, description="`s3://bucket/prefix`, for the tables, scenes and models of a home that is yet to be made."
     )
     dask_address: str | None = Field(None, description="A Dask scheduler, whose workers then download and load.")
@@ -110,13 +122,17 @@ class Settings(BaseSettings):
 
 
 def home_path() -> Path:
+    """The folder that CYCLANE_HOME names, or else ~/.cyclane."""
     return Path(os.environ.get("CYCLANE_HOME") or "~/.cyclane").expanduser().resolve()
 
 
 def load_settings(home: Path) -> Settings:
+    """The settings of the home in that folder. A mistake in them is raised as a sentence."""
     path = home / SETTINGS_FILE
     try:
-        return Settings(**(tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}))
+        # Windows editors may start the file with a byte-order mark.
+        text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
+        return Settings(**tomllib.loads(text))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise CyclaneError(f"{path} is not valid TOML ({error}); correct it.") from None
     except ValidationError as error:

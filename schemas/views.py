@@ -4,47 +4,81 @@ from dataclasses import dataclass, replace
 
 from schemas.definition import Column, View
 from schemas.geo import EARTH_RADIUS_KM
+from schemas.period import CYCLE, HOUR
 from schemas.tables.observations import STORM_ID, SURFACE, TILES, TIME, TRACKS, WAYPOINT_ID
 from schemas.units import KNOTS_PER_MS
 
-# Decks also have fixes at landfalls and peaks, such as 18:05.
-IS_SYNOPTIC = "(hour(time) % 6 = 0 AND minute(time) = 0)"
+CYCLE_H = CYCLE // HOUR
+# Whether `time` is 00, 06, 12 or 18 UTC. Decks also have fixes at landfalls and peaks, such as 18:05.
+IS_SYNOPTIC = f"(hour(time) % {CYCLE_H} = 0 AND minute(time) = 0)"
+# Of operational tracks, the one that reaches furthest comes first, so that a live forecast has the latest fix.
+FRESHEST = f"max(time) FILTER (NOT is_best_track AND {IS_SYNOPTIC}) DESC NULLS LAST"
+
+
+def track_ranking(*preferences: str) -> str:
+    """Which of a storm's tracks is the storm's, as ORDER BY terms over rows of `tracks` grouped by track.
+
+    A best track comes first, then the freshest operational one. Of equals, the one that meets the first of the
+    `preferences` (SQL conditions) comes first, then the next, and then the one with most winds.
+    """
+    terms = ["bool_or(is_best_track) DESC", FRESHEST]
+    terms += [f"({preference}) DESC" for preference in preferences]
+    terms.append("count(wind_ms) DESC")
+    return ", ".join(terms)
 
 
 @dataclass(frozen=True)
 class Macro:
+    """A function in SQL."""
+
     name: str
     parameters: str
     comment: str
     sql: str
 
 
+KNOTS = Macro("knots", "speed_ms", "A speed in m/s as knots.", f"speed_ms * {KNOTS_PER_MS}::DOUBLE")
+
+# The haversine formula, as in `schemas.geo.distance_km`.
+GREAT_CIRCLE_KM = Macro(
+    "great_circle_km",
+    "latitude_a, longitude_a, latitude_b, longitude_b",
+    "The great-circle distance between two positions, km.",
+    f"""2 * {EARTH_RADIUS_KM} * asin(sqrt(least(
+        1,
+        sin(radians(latitude_b - latitude_a) / 2) ** 2
+        + cos(radians(latitude_a)) * cos(radians(latitude_b)) * sin(radians(longitude_b - longitude_a) / 2) ** 2
+    )))""",
+)
+
+# The Atlantic's western edge follows Central America, in four steps.
+_ATLANTIC_WEST_EDGE_DEG = """CASE
+    WHEN latitude > 17 THEN -100
+    WHEN latitude > 14.5 THEN -91
+    WHEN latitude > 9.5 THEN -84
+    ELSE -77
+END"""
+
 BASIN_OF = Macro(
     "basin_of",
     "latitude, longitude",
     "The ocean basin of a position, by IBTrACS's code.",
-    """CASE WHEN latitude < 0 THEN
-                CASE WHEN longitude >= 135 OR longitude < -70 THEN 'SP' WHEN longitude < 10 THEN 'SA' ELSE 'SI' END
-            WHEN longitude >= 100 THEN 'WP'
-            WHEN longitude >= 30 THEN 'NI'
-            WHEN longitude > CASE WHEN latitude > 17 THEN -100 WHEN latitude > 14.5 THEN -91
-                WHEN latitude > 9.5 THEN -84 ELSE -77 END THEN 'NA'
-            ELSE 'EP' END""",
+    f"""CASE
+        WHEN latitude < 0 THEN CASE
+            WHEN longitude >= 135 OR longitude < -70 THEN 'SP'
+            WHEN longitude < 10 THEN 'SA'
+            ELSE 'SI'
+        END
+        WHEN longitude >= 100 THEN 'WP'
+        WHEN longitude >= 30 THEN 'NI'
+        WHEN longitude > {_ATLANTIC_WEST_EDGE_DEG} THEN 'NA'
+        ELSE 'EP'
+    END""",
 )
-MACROS = (
-    Macro("knots", "speed_ms", "A speed in m/s as knots.", f"speed_ms * {KNOTS_PER_MS}::DOUBLE"),
-    Macro(
-        "great_circle_km",
-        "latitude_a, longitude_a, latitude_b, longitude_b",
-        "The great-circle distance between two positions, km.",
-        f"""2 * {EARTH_RADIUS_KM} * asin(sqrt(least(1,
-            sin(radians(latitude_b - latitude_a) / 2) ** 2
-            + cos(radians(latitude_a)) * cos(radians(latitude_b))
-            * sin(radians(longitude_b - longitude_a) / 2) ** 2)))""",
-    ),
-    BASIN_OF,
-    Macro("utc_now", "", "The time in UTC, comparable with stored times.", "make_timestamp(epoch_us(now()))"),
-)
+
+UTC_NOW = Macro("utc_now", "", "The time in UTC, comparable with stored times.", "make_timestamp(epoch_us(now()))")
+
+MACROS = (KNOTS, GREAT_CIRCLE_KM, BASIN_OF, UTC_NOW)
 
 ALIASES = View(
     "aliases",
@@ -54,8 +88,7 @@ ALIASES = View(
     sql="SELECT DISTINCT source, track_id, storm_id FROM tracks",
 )
 
-# Of operational tracks, the one that reaches furthest comes first, so that a live forecast has the latest fix.
-FRESHEST = f"max(time) FILTER (NOT is_best_track AND {IS_SYNOPTIC}) DESC NULLS LAST"
+_CMA_THEN_IBTRACS = track_ranking("agency = 'CMA'", "source = 'ibtracs'")
 
 FIXES = View(
     "fixes",
@@ -63,14 +96,16 @@ FIXES = View(
     key=("storm_id", "time"),
     columns=TRACKS.columns,
     sql=f"""
-        SELECT * FROM tracks SEMI JOIN (
-            SELECT storm_id, source, track_id, agency FROM tracks GROUP BY storm_id, source, track_id, agency
+        WITH chosen_tracks AS (
+            SELECT storm_id, source, track_id, agency
+            FROM tracks
+            GROUP BY storm_id, source, track_id, agency
             QUALIFY row_number() OVER (
                 PARTITION BY storm_id
-                ORDER BY source != 'cma', NOT bool_or(is_best_track), {FRESHEST}, agency != 'CMA',
-                    source != 'ibtracs', count(wind_ms) DESC, agency, source, track_id
+                ORDER BY (source = 'cma') DESC, {_CMA_THEN_IBTRACS}, agency, source, track_id
             ) = 1
-        ) USING (storm_id, source, track_id, agency)
+        )
+        SELECT * FROM tracks SEMI JOIN chosen_tracks USING (storm_id, source, track_id, agency)
     """,
 )
 
@@ -80,7 +115,12 @@ STORMS = View(
     key=("storm_id",),
     columns=(
         STORM_ID,
-        *(TRACKS[name] for name in ("name", "season", "basin", "agency", "agency_number", "sub_centre")),
+        TRACKS["name"],
+        TRACKS["season"],
+        TRACKS["basin"],
+        TRACKS["agency"],
+        TRACKS["agency_number"],
+        TRACKS["sub_centre"],
         Column("first_fix_at", "TIMESTAMP", "The time of its first fix, UTC."),
         Column("last_fix_at", "TIMESTAMP", "The time of its last fix, UTC."),
         Column("peak_wind_ms", "DOUBLE", "Its strongest sustained wind, m/s."),
@@ -89,11 +129,21 @@ STORMS = View(
         replace(TRACKS["load_id"], comment="The row of loads behind its last fix."),
     ),
     sql="""
-        SELECT storm_id, arg_max(name, time) AS name, min(season) AS season, arg_min(basin, time) AS basin, agency,
-            arg_max(agency_number, time) AS agency_number, min(sub_centre) AS sub_centre,
-            min(time) AS first_fix_at, max(time) AS last_fix_at, max(wind_ms) AS peak_wind_ms,
-            wind_averaging_min, min(pressure_hpa) AS lowest_pressure_hpa, arg_max(load_id, time) AS load_id
-        FROM fixes GROUP BY ALL
+        SELECT storm_id,
+            arg_max(name, time) AS name,
+            min(season) AS season,
+            arg_min(basin, time) AS basin,
+            agency,
+            arg_max(agency_number, time) AS agency_number,
+            min(sub_centre) AS sub_centre,
+            min(time) AS first_fix_at,
+            max(time) AS last_fix_at,
+            max(wind_ms) AS peak_wind_ms,
+            wind_averaging_min,
+            min(pressure_hpa) AS lowest_pressure_hpa,
+            arg_max(load_id, time) AS load_id
+        FROM fixes
+        GROUP BY storm_id, agency, wind_averaging_min
     """,
 )
 
@@ -113,19 +163,24 @@ TEXTS = View(
         replace(TRACKS["load_id"], comment="The row of loads behind the fix."),
     ),
     sql=f"""
-        WITH nearest AS (
-            SELECT waypoint_id, time, unnest(min({{
-                distance_km: great_circle_km(w.latitude, w.longitude, f.latitude, f.longitude),
-                storm_id: storm_id
-            }}))
-            FROM waypoints w, fixes f WHERE {IS_SYNOPTIC} GROUP BY waypoint_id, time
+        WITH distances AS (
+            SELECT waypoint_id, time, storm_id,
+                great_circle_km(waypoints.latitude, waypoints.longitude, fixes.latitude, fixes.longitude) AS distance_km
+            FROM waypoints CROSS JOIN fixes
+            WHERE {IS_SYNOPTIC}
+        ), nearest AS (
+            -- Structs compare field by field, so of two storms equally near, the lower id is taken.
+            SELECT waypoint_id, time, unnest(min({{distance_km: distance_km, storm_id: storm_id}}))
+            FROM distances
+            GROUP BY waypoint_id, time
         )
         SELECT waypoint_id, time, storm_id, distance_km,
             printf(
                 'TC %s is located at %.1f °%s, %.1f °%s, with %s and %s. '
                 || 'The TC center is %.0f km away from the target waypoint.',
                 coalesce(name, 'Unnamed'),
-                abs(latitude), if(latitude < 0, 'S', 'N'), abs(longitude), if(longitude < 0, 'W', 'E'),
+                abs(latitude), if(latitude < 0, 'S', 'N'),
+                abs(longitude), if(longitude < 0, 'W', 'E'),
                 coalesce(printf('a maximum sustained wind of %.0f m/s', wind_ms),
                     'an unknown maximum sustained wind'),
                 coalesce(printf('a minimum central pressure of %.0f hPa', pressure_hpa),
@@ -156,24 +211,44 @@ CONDITIONS = View(
         DISTANCE_KM,
         Column("storm_wind_ms", "DOUBLE", "That storm's maximum sustained wind as in fixes, m/s."),
         Column("storm_pressure_hpa", "DOUBLE", "That storm's central pressure, hPa."),
-        *(TILES[name] for name in ("min_k", "mean_k", "missing_fraction")),
+        TILES["min_k"],
+        TILES["mean_k"],
+        TILES["missing_fraction"],
     ),
-    sql="""
+    sql=f"""
         WITH ranked AS (
             SELECT *, list_position(['station', 'era5', 'gfs'], source) AS rank FROM surface
         ), preferred AS (
-            SELECT waypoint_id, time, arg_min(wind_ms, rank) AS wind_ms,
+            -- arg_min skips NULLs, so each variable comes from the first source that has it.
+            SELECT waypoint_id, time,
+                arg_min(wind_ms, rank) AS wind_ms,
                 arg_min(source, rank) FILTER (wind_ms IS NOT NULL) AS wind_source,
-                arg_min(temperature_k, rank) AS temperature_k, arg_min(pressure_hpa, rank) AS pressure_hpa
-            FROM ranked GROUP BY waypoint_id, time
+                arg_min(temperature_k, rank) AS temperature_k,
+                arg_min(pressure_hpa, rank) AS pressure_hpa
+            FROM ranked
+            GROUP BY waypoint_id, time
         ), hours AS (
             SELECT * FROM preferred FULL JOIN tiles USING (waypoint_id, time)
         )
-        SELECT h.waypoint_id, h.time, h.wind_ms, knots(h.wind_ms) AS wind_kt, wind_source, temperature_k,
-            h.pressure_hpa, t.storm_id, f.name AS storm_name, t.time AS storm_fix_at, distance_km,
-            f.wind_ms AS storm_wind_ms, f.pressure_hpa AS storm_pressure_hpa, min_k, mean_k, missing_fraction
-        FROM hours h
-        LEFT JOIN texts t ON t.waypoint_id = h.waypoint_id AND t.time = h.time - to_hours(hour(h.time) % 6)
-        LEFT JOIN fixes f ON f.storm_id = t.storm_id AND f.time = t.time
+        SELECT hours.waypoint_id,
+            hours.time,
+            hours.wind_ms,
+            knots(hours.wind_ms) AS wind_kt,
+            hours.wind_source,
+            hours.temperature_k,
+            hours.pressure_hpa,
+            texts.storm_id,
+            fixes.name AS storm_name,
+            texts.time AS storm_fix_at,
+            texts.distance_km,
+            fixes.wind_ms AS storm_wind_ms,
+            fixes.pressure_hpa AS storm_pressure_hpa,
+            hours.min_k,
+            hours.mean_k,
+            hours.missing_fraction
+        FROM hours
+        LEFT JOIN texts ON texts.waypoint_id = hours.waypoint_id
+            AND texts.time = hours.time - to_hours(hour(hours.time) % {CYCLE_H})
+        LEFT JOIN fixes ON fixes.storm_id = texts.storm_id AND fixes.time = texts.time
     """,
 )

@@ -1,6 +1,7 @@
 """The tables that models fill."""
 
 from schemas.definition import Column, Table
+from schemas.tables.live import THRESHOLDS_KT
 from schemas.tables.observations import STORM_ID, WAYPOINT_ID
 
 MODEL_ID = Column("model_id", "VARCHAR", "The trained model. Its files are in models/<model_id>/.")
@@ -106,6 +107,21 @@ INTENSITY_FORECASTS = Table(
     keep_old_when=LIVE_IS_NEVER_REWRITTEN,
 )
 
+_CHANCE_COLUMNS = tuple(
+    Column(f"p{threshold_kt}", "DOUBLE", f"The chance of reaching {threshold_kt} kt by valid_at; NULL if unknown.")
+    for threshold_kt in THRESHOLDS_KT
+)
+# Unknown is no forecast, so a run that knows more may replace it.
+_WAS_UNKNOWN = "old.status = 'unknown'"
+# A live run writes the storms' chances first, and its models may then raise them, once.
+_MODELS_ARE_ADDED = "old.model_ids = '' AND new.model_ids != ''"
+
+
+def _merged_chance(name: str) -> str:
+    """A hindcast's chance is replaced, and a live one can only rise."""
+    return f"if(old.is_hindcast, new.{name}, greatest(old.{name}, new.{name}))"
+
+
 WIND_RISK = Table(
     "wind_risk",
     "The chance of strong wind at each waypoint, from all active storms and never below MADiff's own. "
@@ -114,10 +130,7 @@ WIND_RISK = Table(
     columns=(
         WAYPOINT_ID,
         *ISSUE,
-        *(
-            Column(f"p{kt}", "DOUBLE", f"The chance of reaching {kt} kt by valid_at; NULL if unknown.")
-            for kt in (34, 50, 64)
-        ),
+        *_CHANCE_COLUMNS,
         Column(
             "status",
             "VARCHAR",
@@ -128,9 +141,6 @@ WIND_RISK = Table(
         Column("model_ids", "VARCHAR", "The models used, separated by commas."),
         INPUTS,
     ),
-    # Unknown is no forecast, so a run that knows more may replace it. A live run writes the storms' chances first, and
-    # its models may then raise them, once.
-    keep_old_when=f"{LIVE_IS_NEVER_REWRITTEN} AND old.status != 'unknown' "
-    "AND NOT (old.model_ids = '' AND new.model_ids != '')",
-    merged={f"p{kt}": f"if(old.is_hindcast, new.p{kt}, greatest(old.p{kt}, new.p{kt}))" for kt in (34, 50, 64)},
+    keep_old_when=f"{LIVE_IS_NEVER_REWRITTEN} AND NOT ({_WAS_UNKNOWN}) AND NOT ({_MODELS_ARE_ADDED})",
+    merged={column.name: _merged_chance(column.name) for column in _CHANCE_COLUMNS},
 )

@@ -21,7 +21,7 @@ LOADS = Table(
         Column("loaded_at", "TIMESTAMP", "When it was first loaded with this outcome, UTC.", is_lineage=True),
         Column("flow_run_id", "VARCHAR", "The Prefect flow run; NULL for a local file.", is_lineage=True),
     ),
-    # Stored rows may still lead here.
+    # An accepted load stays accepted, because stored rows may still name it.
     keep_old_when="old.status = 'accepted' AND new.status = 'refused'",
 )
 

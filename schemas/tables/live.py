@@ -7,8 +7,18 @@ from schemas.tables.observations import LATITUDE, LOAD_ID, LONGITUDE, STORM_ID, 
 
 QUADRANTS = {"ne": "north-east", "se": "south-east", "sw": "south-west", "nw": "north-west"}
 THRESHOLDS_KT = (34, 50, 64)
-RADII = tuple(f"r{kt}_{quadrant}_km" for kt in THRESHOLDS_KT for quadrant in QUADRANTS)
-SEAS_RADII = tuple(f"seas_{quadrant}_km" for quadrant in QUADRANTS)
+_WIND_RADIUS_COLUMNS = tuple(
+    Column(f"r{kt}_{quadrant}_km", "DOUBLE", f"How far {kt} kt reaches to the {direction}, km.", limits=(0, 3000))
+    for kt in THRESHOLDS_KT
+    for quadrant, direction in QUADRANTS.items()
+)
+_SEAS_RADIUS_COLUMNS = tuple(
+    Column(f"seas_{quadrant}_km", "DOUBLE", f"How far those seas reach to the {direction}, km.", limits=(0, 6000))
+    for quadrant, direction in QUADRANTS.items()
+)
+# Those columns' names, such as r34_ne_km and seas_ne_km.
+RADII = tuple(column.name for column in _WIND_RADIUS_COLUMNS)
+SEAS_RADII = tuple(column.name for column in _SEAS_RADIUS_COLUMNS)
 
 # What the text of a warning says and a deck does not.
 _WARNING_COLUMNS = (
@@ -23,10 +33,7 @@ _WARNING_COLUMNS = (
     ),
     Column("highest_seas_m", "DOUBLE", "JTWC's greatest significant wave height, m.", limits=(0, 30)),
     Column("seas_m", "DOUBLE", "The wave height that the seas radii are for, m: 3.66 (12 ft), or 4.", limits=(1, 10)),
-    *(
-        Column(f"seas_{quadrant}_km", "DOUBLE", f"How far those seas reach to the {words}, km.", limits=(0, 6000))
-        for quadrant, words in QUADRANTS.items()
-    ),
+    *_SEAS_RADIUS_COLUMNS,
 )
 
 ADVISORIES = Table(
@@ -50,16 +57,13 @@ ADVISORIES = Table(
         Column("is_tropical", "BOOLEAN", "False for a low, a wave or an extratropical storm."),
         Column("eyewall_km", "DOUBLE", "The analysed radius of maximum wind, km.", limits=(1, 1000)),
         Column("gale_kt", "INTEGER", "The wind that the r34 columns are for: 34, or CMA's 30.", is_required=True),
-        *(
-            Column(f"r{kt}_{quadrant}_km", "DOUBLE", f"How far {kt} kt reaches to the {words}, km.", limits=(0, 3000))
-            for kt in THRESHOLDS_KT
-            for quadrant, words in QUADRANTS.items()
-        ),
+        *_WIND_RADIUS_COLUMNS,
         Column("received_at", "TIMESTAMP", "When it was first loaded, UTC.", is_lineage=True),
         LOAD_ID,
         *(replace(column, since_format=2) for column in _WARNING_COLUMNS),
     ),
     allows_strays=True,
+    # An advisory is never rewritten: a correction has another revision, and so another key.
     keep_old_when="true",
 )
 

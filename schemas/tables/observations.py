@@ -40,10 +40,14 @@ SURFACE_FLAGS = {
     "temperature_k": "is_temperature_preliminary",
     "pressure_hpa": "is_pressure_preliminary",
 }
+_SURFACE_FLAG_COLUMNS = tuple(
+    Column(flag, "BOOLEAN", f"True if {variable} is ERA5T; NULL if it is missing.")
+    for variable, flag in SURFACE_FLAGS.items()
+)
 
 
 def _merge_by_variable() -> dict[str, str]:
-    """A missing variable erases nothing, and a preliminary value never replaces a final one."""
+    """The surface table's merge rules: a missing value erases nothing, nor does a preliminary one a final one."""
     merged = {}
     for variable, flag in SURFACE_FLAGS.items():
         old_wins = f"new.{variable} IS NULL OR (new.is_preliminary AND NOT old.{flag})"
@@ -70,10 +74,7 @@ SURFACE = Table(
         Column("temperature_k", "DOUBLE", "Air temperature, K (ERA5: at 2 m).", limits=(183, 333)),
         Column("pressure_hpa", "DOUBLE", "Sea-level pressure, hPa.", limits=(860, 1090)),
         Column("is_preliminary", "BOOLEAN", "True if any value is ERA5T, which may be revised.", is_required=True),
-        *(
-            Column(flag, "BOOLEAN", f"True if {variable} is ERA5T; NULL if it is missing.")
-            for variable, flag in SURFACE_FLAGS.items()
-        ),
+        *_SURFACE_FLAG_COLUMNS,
         LOAD_ID,
     ),
     step_h=1,
@@ -159,6 +160,6 @@ TILES = Table(
         LOAD_ID,
     ),
     step_h=3,
-    # GridSat-B1 replaces its stand-in, but a regional cut-out must not replace a whole tile of its own.
+    # GridSat-B1 replaces GMGSI, its substitute. From one source, a regional cut-out must not replace a fuller tile.
     keep_old_when="if(new.source = old.source, new.missing_fraction > old.missing_fraction, old.source = 'gridsat')",
 )

@@ -6,7 +6,11 @@ from schemas.definition import Column, Table
 from schemas.tables.observations import LATITUDE, LOAD_ID, LONGITUDE, STORM_ID, TIME
 
 FRAME_CHANNELS = ("ir", "wv", "vis", "pmw")
-_CHANNEL_NAMES = ("infrared", "water vapour", "visible", "rain rate")
+_CHANNELS_IN_WORDS = ("infrared", "water vapour", "visible", "rain rate")
+_MISSING_FRACTION_COLUMNS = tuple(
+    Column(f"{channel}_missing_fraction", "DOUBLE", f"The share of {words} pixels missing.", limits=(0, 1))
+    for channel, words in zip(FRAME_CHANNELS, _CHANNELS_IN_WORDS, strict=True)
+)
 
 FRAMES = Table(
     "frames",
@@ -19,10 +23,7 @@ FRAMES = Table(
         TIME,
         replace(LATITUDE, comment="The centre pixel's, degrees north."),
         replace(LONGITUDE, comment="The centre pixel's, degrees east, in [-180, 180)."),
-        *(
-            Column(f"{name}_missing_fraction", "DOUBLE", f"The share of {words} pixels missing.", limits=(0, 1))
-            for name, words in zip(FRAME_CHANNELS, _CHANNEL_NAMES, strict=True)
-        ),
+        *_MISSING_FRACTION_COLUMNS,
         Column("scene", "VARCHAR", "The GeoTIFF with those four bands, relative to the home; NULL if all are empty."),
         LOAD_ID,
     ),
@@ -37,14 +38,9 @@ SHIPS_LABELS = {
     "RSST": (10, Column("sea_temperature_c", "DOUBLE", "RSST: the sea's surface, degrees Celsius.", limits=(-3, 40))),
     "COHC": (1, Column("ocean_heat_kj_cm2", "DOUBLE", "COHC: climatological ocean heat, kJ/cm2.", limits=(0, 400))),
     "VMPI": (1, Column("potential_wind_kt", "DOUBLE", "VMPI: maximum potential intensity, knots.", limits=(0, 300))),
-    **{
-        label: (1, Column(f"{level}_humidity_percent", "DOUBLE", f"{label}: humidity at {hpa} hPa.", limits=(0, 110)))
-        for label, level, hpa in (
-            ("RHLO", "low", "850-700"),
-            ("RHMD", "middle", "700-500"),
-            ("RHHI", "high", "500-300"),
-        )
-    },
+    "RHLO": (1, Column("low_humidity_percent", "DOUBLE", "RHLO: humidity at 850-700 hPa.", limits=(0, 110))),
+    "RHMD": (1, Column("middle_humidity_percent", "DOUBLE", "RHMD: humidity at 700-500 hPa.", limits=(0, 110))),
+    "RHHI": (1, Column("high_humidity_percent", "DOUBLE", "RHHI: humidity at 500-300 hPa.", limits=(0, 110))),
     "T200": (10, Column("upper_temperature_c", "DOUBLE", "T200: at 200 hPa, degrees Celsius.", limits=(-90, -20))),
     "U200": (10, Column("upper_east_wind_kt", "DOUBLE", "U200: eastward wind at 200 hPa, knots.", limits=(-200, 250))),
     "Z850": (1e7, Column("vorticity_per_s", "DOUBLE", "Z850: at 850 hPa, per second.", limits=(-1e-4, 1e-4))),
