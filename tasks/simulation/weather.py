@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from schemas.geo import bearing_rad, distance_km
-from schemas.period import cycle_of
+from schemas.period import CYCLE, HOUR, cycle_of
+from schemas.units import PA_PER_HPA
 
 NAMES = ("Simalpha", "Simbravo", "Simcharlie", "Simdelta", "Simecho", "Simfoxtrot")
 STORM_LIFE_H = 108
@@ -16,22 +17,36 @@ CENTRE_LATITUDE, CENTRE_LONGITUDE = 21.0, 126.0
 CENTRES = {"WP": (CENTRE_LATITUDE, CENTRE_LONGITUDE), "NA": (21.0, -70.0), "NI": (15.0, 88.0)}
 # Outside this many degrees of those points, simulated grids hold nothing.
 REGION_DEG = 12
+# A storm's wind when it forms and when it ends.
+WEAKEST_MS = 12
+# The northward bend of each track, in degrees per hour squared.
+RECURVATURE = 0.0003
+LAND_DECAY_H = 12
 BACKGROUND_HPA = 1009.0
+# As in ERA5, the core in the surface fields is broad, and has only a share of the track's wind and pressure drop.
+CORE_RADIUS_KM = 110
+CORE_SHARE = 0.65
+INFLOW_RAD = np.radians(20)
 SEA_K = 297.0
 CLOUD_TOP_K = 195.0
-INFLOW_RAD = np.radians(20)
-LAND_DECAY_H = 12
+# A stronger storm has an eye.
+EYE_ABOVE_MS = 33
+EYE_RADIUS_KM = 25
+# The US agencies' wind in knots for each m/s of CMA's, as they find each storm a little stronger.
+US_KT_PER_MS = 2.2
 
 
 @dataclass(frozen=True)
 class Fix:
+    """A storm's position and strength at one time."""
+
     latitude: float
     longitude: float
     wind_ms: float
 
     @property
     def pressure_hpa(self) -> float:
-        """The wind-pressure relation of Atkinson and Holliday (1977)."""
+        """The central pressure, by the wind-pressure relation of Atkinson and Holliday (1977)."""
         return BACKGROUND_HPA - (self.wind_ms / 3.44) ** (1 / 0.644)
 
 
@@ -46,22 +61,37 @@ class Storm:
     east_deg_per_h: float
     peak_ms: float
     basin: str = "WP"
-    # Its age when it comes ashore, and that of a fix between cycles, as decks have at peaks and landfalls.
+    # Its age when it comes ashore.
     landfall_h: float | None = None
-    odd_fix_h: float | None = None
+    # Its age at a fix between cycles, as decks have at peaks and landfalls.
+    off_cycle_fix_h: float | None = None
 
     def fix(self, time: datetime) -> Fix | None:
-        age_h = (time - self.born_at) / timedelta(hours=1)
+        """Its position and strength at that time. None before it forms and after it ends."""
+        age_h = (time - self.born_at) / HOUR
         if not 0 <= age_h <= STORM_LIFE_H:
             return None
         from_middle_h = age_h - STORM_LIFE_H / 2
+        latitude = self.latitude + self.north_deg_per_h * from_middle_h + RECURVATURE * from_middle_h**2
+        longitude = self.longitude + self.east_deg_per_h * from_middle_h
+
         ashore_h = max(age_h - self.landfall_h, 0) if self.landfall_h else 0
-        strength = np.sin(np.pi * age_h / STORM_LIFE_H) ** 2 * np.exp(-ashore_h / LAND_DECAY_H)
-        return Fix(
-            self.latitude + self.north_deg_per_h * from_middle_h + 0.0003 * from_middle_h**2,
-            self.longitude + self.east_deg_per_h * from_middle_h,
-            12 + (self.peak_ms - 12) * strength,
-        )
+        life_cycle = np.sin(np.pi * age_h / STORM_LIFE_H) ** 2
+        land_decay = np.exp(-ashore_h / LAND_DECAY_H)
+        share_of_peak = life_cycle * land_decay
+        wind_ms = WEAKEST_MS + (self.peak_ms - WEAKEST_MS) * share_of_peak
+        return Fix(latitude, longitude, wind_ms)
+
+    def track(self, step: timedelta = CYCLE) -> dict[datetime, Fix]:
+        """Its fixes by time, one step apart, over its whole life."""
+        fixes = {}
+        time = self.born_at
+        fix = self.fix(time)
+        while fix:
+            fixes[time] = fix
+            time += step
+            fix = self.fix(time)
+        return fixes
 
 
 class Season:
@@ -74,71 +104,125 @@ class Season:
         self.first_number = 1
         self.storms = [
             Storm(
-                NAMES[number],
-                start + timedelta(hours=24 + number * every_h),
-                CENTRE_LATITUDE + random.uniform(-1.5, 1.5),
-                CENTRE_LONGITUDE + random.uniform(-1.5, 1.5),
-                random.uniform(0.04, 0.09),
-                random.uniform(-0.16, -0.11),
-                random.uniform(36, 52),
+                name=NAMES[index],
+                born_at=start + timedelta(hours=24 + index * every_h),
+                latitude=CENTRE_LATITUDE + random.uniform(-1.5, 1.5),
+                longitude=CENTRE_LONGITUDE + random.uniform(-1.5, 1.5),
+                north_deg_per_h=random.uniform(0.04, 0.09),
+                east_deg_per_h=random.uniform(-0.16, -0.11),
+                peak_ms=random.uniform(36, 52),
             )
-            for number in range(storms)
+            for index in range(storms)
         ]
 
     def with_other_basins(self) -> "Season":
-        """Gives the last storm a twin in each of the other basins."""
+        """Gives the last storm a twin in each of the other basins, and returns this season."""
         last = self.storms[-1]
-        for basin, (north, east) in list(CENTRES.items())[1:]:
-            place = last.latitude + north - CENTRE_LATITUDE, last.longitude + east - CENTRE_LONGITUDE
-            self.storms.append(
-                replace(last, name=f"Sim{basin.lower()}", latitude=place[0], longitude=place[1], basin=basin)
+        for basin, (centre_latitude, centre_longitude) in CENTRES.items():
+            if basin == "WP":
+                continue
+            twin = replace(
+                last,
+                name=f"Sim{basin.lower()}",
+                latitude=last.latitude + centre_latitude - CENTRE_LATITUDE,
+                longitude=last.longitude + centre_longitude - CENTRE_LONGITUDE,
+                basin=basin,
             )
+            self.storms.append(twin)
         return self
 
-    def _fixes(self, time: datetime) -> list[Fix]:
-        return [fix for storm in self.storms if (fix := storm.fix(time))]
+    def _active_fixes(self, time: datetime) -> list[Fix]:
+        fixes = [storm.fix(time) for storm in self.storms]
+        return [fix for fix in fixes if fix]
 
     def surface(self, time: datetime, latitude: np.ndarray, longitude: np.ndarray) -> dict[str, np.ndarray]:
-        """ERA5's four variables in its units. As in ERA5, the core is broader and weaker than the track says."""
-        hour = (time - self.start) / timedelta(hours=1)
-        u10 = -4 + 1.5 * np.sin(hour / 9 + longitude / 4) + 0.6 * np.sin(hour / 2.3 + latitude)
-        v10 = 1.5 * np.cos(hour / 13 + latitude / 3) + 0.6 * np.sin(hour / 1.7 + longitude)
-        t2m = 301.5 - 0.15 * (latitude - CENTRE_LATITUDE) + 0.6 * np.sin(2 * np.pi * hour / 24 + np.radians(longitude))
-        msl = np.full_like(u10, BACKGROUND_HPA + 0.8 * np.sin(2 * np.pi * hour / 12))
-        for fix in self._fixes(time):
+        """ERA5's four variables, by its names and in its units."""
+        elapsed_h = (time - self.start) / HOUR
+        # Away from storms: a gusty trade wind, a daily cycle of temperature, and a twice-daily tide of pressure.
+        eastward_ms = -4 + 1.5 * np.sin(elapsed_h / 9 + longitude / 4) + 0.6 * np.sin(elapsed_h / 2.3 + latitude)
+        northward_ms = 1.5 * np.cos(elapsed_h / 13 + latitude / 3) + 0.6 * np.sin(elapsed_h / 1.7 + longitude)
+        daily_cycle_k = 0.6 * np.sin(2 * np.pi * elapsed_h / 24 + np.radians(longitude))
+        temperature_k = 301.5 - 0.15 * (latitude - CENTRE_LATITUDE) + daily_cycle_k
+        tide_hpa = 0.8 * np.sin(2 * np.pi * elapsed_h / 12)
+        pressure_hpa = np.full_like(eastward_ms, BACKGROUND_HPA + tide_hpa)
+
+        for fix in self._active_fixes(time):
             range_km = distance_km(fix.latitude, fix.longitude, latitude, longitude)
-            ratio = range_km / 110
-            # Jelesnianski's 1966 profile, blowing anticlockwise and a little inward.
-            speed_ms = 0.65 * fix.wind_ms * 2 * ratio / (1 + ratio**2)
-            towards = bearing_rad(latitude, longitude, fix.latitude, fix.longitude) + np.pi / 2 - INFLOW_RAD
-            u10, v10 = u10 + speed_ms * np.sin(towards), v10 + speed_ms * np.cos(towards)
-            t2m = t2m - 2 * np.exp(-range_km / 300)
-            msl = msl - 0.65 * (BACKGROUND_HPA - fix.pressure_hpa) / np.sqrt(1 + ratio**2)
-        return {"u10": u10, "v10": v10, "t2m": t2m, "msl": msl * 100}
+            speed_ms = _vortex_wind_ms(fix, range_km)
+            # It blows anticlockwise, and a little inward.
+            to_centre_rad = bearing_rad(latitude, longitude, fix.latitude, fix.longitude)
+            heading_rad = to_centre_rad + np.pi / 2 - INFLOW_RAD
+            eastward_ms = eastward_ms + speed_ms * np.sin(heading_rad)
+            northward_ms = northward_ms + speed_ms * np.cos(heading_rad)
+            temperature_k = temperature_k - 2 * np.exp(-range_km / 300)
+            pressure_hpa = pressure_hpa - _vortex_pressure_drop_hpa(fix, range_km)
+        return {"u10": eastward_ms, "v10": northward_ms, "t2m": temperature_k, "msl": pressure_hpa * PA_PER_HPA}
 
     def infrared_k(self, time: datetime, latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
-        """A cold core with spiral bands, wider and colder as the storm strengthens, and an eye in a typhoon."""
-        hour = (time - self.start) / timedelta(hours=1)
-        cloud = 0.12 * (np.sin(1.3 * longitude + hour / 7) * np.sin(1.7 * latitude + 0.4 * longitude)).clip(0) ** 2
-        for fix in self._fixes(time):
-            range_km = distance_km(fix.latitude, fix.longitude, latitude, longitude)
-            angle = bearing_rad(fix.latitude, fix.longitude, latitude, longitude)
-            size_km, depth = 60 + 4 * fix.wind_ms, min(1.0, 0.5 + fix.wind_ms / 90)
-            bands = np.exp(-range_km / (2 * size_km)) * np.cos(2 * angle - range_km / 70 + hour / 3).clip(0)
-            eye = np.exp(-((range_km / 25) ** 2)) * (fix.wind_ms > 33)
-            cloud = cloud + depth * (np.exp(-((range_km / size_km) ** 4)) + bands).clip(0, 1) * (1 - eye)
+        """The infrared brightness temperature: a warm sea, thin drifting cloud, and each storm's cold cloud."""
+        elapsed_h = (time - self.start) / HOUR
+        pattern = np.sin(1.3 * longitude + elapsed_h / 7) * np.sin(1.7 * latitude + 0.4 * longitude)
+        cloud = 0.12 * pattern.clip(0) ** 2
+        for fix in self._active_fixes(time):
+            cloud = cloud + _storm_cloud(fix, elapsed_h, latitude, longitude)
         return SEA_K - (SEA_K - CLOUD_TOP_K) * cloud.clip(0, 1)
+
+
+def _vortex_wind_ms(fix: Fix, range_km: np.ndarray) -> np.ndarray:
+    """The wind at that range from the centre, by Jelesnianski's (1966) profile."""
+    core_radii = range_km / CORE_RADIUS_KM
+    return CORE_SHARE * fix.wind_ms * 2 * core_radii / (1 + core_radii**2)
+
+
+def _vortex_pressure_drop_hpa(fix: Fix, range_km: np.ndarray) -> np.ndarray:
+    """How far the pressure at that range is below the background, by Fujita's (1952) profile."""
+    core_radii = range_km / CORE_RADIUS_KM
+    return CORE_SHARE * (BACKGROUND_HPA - fix.pressure_hpa) / np.sqrt(1 + core_radii**2)
+
+
+def _storm_cloud(fix: Fix, elapsed_h: float, latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
+    """Cloud from 0 to 1: a core with spiral bands, wider and deeper in a stronger storm, and an eye in a typhoon."""
+    range_km = distance_km(fix.latitude, fix.longitude, latitude, longitude)
+    azimuth_rad = bearing_rad(fix.latitude, fix.longitude, latitude, longitude)
+    size_km = 60 + 4 * fix.wind_ms
+    depth = min(1.0, 0.5 + fix.wind_ms / 90)
+    core = np.exp(-((range_km / size_km) ** 4))
+    spiral = np.cos(2 * azimuth_rad - range_km / 70 + elapsed_h / 3).clip(0)
+    bands = np.exp(-range_km / (2 * size_km)) * spiral
+    cloud = depth * (core + bands).clip(0, 1)
+    if fix.wind_ms > EYE_ABOVE_MS:
+        eye = np.exp(-((range_km / EYE_RADIUS_KM) ** 2))
+        cloud = cloud * (1 - eye)
+    return cloud
 
 
 def season_active_at(time: datetime) -> Season:
     """Two storms that are a day and a half old then: one bound for Taiwan, and one about to cross the date line."""
     born_at = cycle_of(time) - timedelta(hours=36)
+    bound_for_taiwan = Storm(
+        "Simgolf",
+        born_at,
+        latitude=22.3,
+        longitude=124.0,
+        north_deg_per_h=0.05,
+        east_deg_per_h=-0.13,
+        peak_ms=48,
+        landfall_h=73,
+        off_cycle_fix_h=24 + 5 / 60,
+    )
+    near_date_line = Storm(
+        "Simhotel",
+        born_at,
+        latitude=17.0,
+        longitude=-181.0,
+        north_deg_per_h=0.04,
+        east_deg_per_h=-0.2,
+        peak_ms=45,
+        basin="EP",
+    )
     season = Season(born_at, storms=0)
     season.first_number = 21
-    season.storms = [
-        Storm("Simgolf", born_at, 22.3, 124.0, 0.05, -0.13, 48, landfall_h=73, odd_fix_h=24 + 5 / 60),
-        Storm("Simhotel", born_at, 17.0, -181.0, 0.04, -0.2, 45, basin="EP"),
-    ]
+    season.storms = [bound_for_taiwan, near_date_line]
     return season
 
 
