@@ -1,1 +1,1 @@
-"""The one road in: read, validate, link, commit."""
+"""How every file enters the warehouse: read, validate, link, commit."""

@@ -6,7 +6,8 @@ from typing import Any
 
 from warehouse.home import Home
 
-# The page asks seven outside hosts for scripts, styles and images, and quotes values from the file.
+# Great Expectations' own head asks outside hosts for scripts, styles and images. The page quotes values from the
+# refused file, so this one lets it load and run nothing.
 HEAD = """<!DOCTYPE html><meta charset="utf-8"><title>{name} is refused</title>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <style>
@@ -20,17 +21,19 @@ td, th {{ border: 1px solid #ccc; padding: .3em .6em; text-align: left }}
 
 
 def write_data_docs(home: Home, load_id: str, file_name: str, suite_result: Any) -> str:
-    """Returns the page's path within the home."""
+    """Writes a page on the checks that failed, and returns its path within the home."""
+    sections = [_section_html(result) for result in suite_result.results if not result.success]
+    body = re.sub(r"(?is)<script.*?</script>", "", "".join(sections))
+    page = home.folder("data-docs") / f"{load_id}.html"
+    page.write_text(HEAD.format(name=html.escape(file_name)) + body, encoding="utf-8")
+    return page.relative_to(home.path).as_posix()
+
+
+def _section_html(failure: Any) -> str:
+    """A section is headed by its first result's column, so each failure gets its own."""
+    # Imported here because it takes seconds, and planning a download needs none of it.
     from great_expectations.render.renderer import ValidationResultsColumnSectionRenderer
     from great_expectations.render.view import DefaultJinjaSectionView
 
-    failures = [result for result in suite_result.results if not result.success]
-    # A section is headed by its first result's column, so each failure gets its own.
-    sections = [ValidationResultsColumnSectionRenderer().render([failure]).to_json_dict() for failure in failures]
-    body = "".join(
-        DefaultJinjaSectionView().render({"section": each, "section_loop": {"index": 1}}) for each in sections
-    )
-    page = home.folder("data-docs") / f"{load_id}.html"
-    body = re.sub(r"(?is)<script.*?</script>", "", body)
-    page.write_text(HEAD.format(name=html.escape(file_name)) + body, encoding="utf-8")
-    return page.relative_to(home.path).as_posix()
+    section = ValidationResultsColumnSectionRenderer().render([failure]).to_json_dict()
+    return DefaultJinjaSectionView().render({"section": section, "section_loop": {"index": 1}})

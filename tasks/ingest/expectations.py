@@ -26,6 +26,8 @@ _LOCK = threading.Lock()
 
 @dataclass(frozen=True)
 class Check:
+    """One rule for a batch, as the name and arguments of a Great Expectations expectation."""
+
     name: str
     expectation: str
     arguments: dict[str, Any]
@@ -35,6 +37,8 @@ class Check:
 
 @dataclass(frozen=True)
 class Result:
+    """How a batch did on one check."""
+
     check: Check
     is_passed: bool
     unexpected_count: int | None
@@ -42,16 +46,18 @@ class Result:
 
 
 def time_limits() -> tuple[datetime, datetime]:
+    """The earliest and latest time that a row may have."""
     return EARLIEST, utc_now() + CLOCK_TOLERANCE
 
 
-def _mostly(table: Table, count: int, rows_per_stray: int = 1) -> float:
+def _required_share(table: Table, count: int, rows_per_stray: int = 1) -> float:
     """The share of `count` values that must obey a rule."""
     if not table.allows_strays or not count:
         return 1.0
-    strays = max(int(count * STRAY_SHARE), min(STRAY_FLOOR, count // 2))
+    allowed_in_small_batch = min(STRAY_FLOOR, count // 2)
+    allowed_strays = max(int(count * STRAY_SHARE), allowed_in_small_batch)
     # The half keeps rounding from deciding a batch that is exactly at the limit.
-    return max(0.0, 1 - (strays * rows_per_stray + 0.5) / count)
+    return max(0.0, 1 - (allowed_strays * rows_per_stray + 0.5) / count)
 
 
 def _between(name: str, column: str, limits: tuple[Any, Any], complaint: str, mostly: float = 1.0) -> Check:
@@ -60,44 +66,48 @@ def _between(name: str, column: str, limits: tuple[Any, Any], complaint: str, mo
 
 
 def _shape_checks(table: Table, rows: pd.DataFrame) -> list[Check]:
-    key = list(table.key)
-    unique = (
-        ("ExpectCompoundColumnsToBeUnique", {"column_list": key})
-        if len(key) > 1
-        else ("ExpectColumnValuesToBeUnique", {"column": key[0]})
-    )
-    checks = [
-        Check("has rows", "ExpectTableRowCountToBeBetween", {"min_value": 1}, "It holds no rows; give one that does."),
-        Check(
-            "keys are unique",
-            unique[0],
-            unique[1] | {"mostly": _mostly(table, len(rows), rows_per_stray=2)},
-            f"{{count}} rows share their {', '.join(key)} with a row that differs; give one series a file.",
-        ),
-    ]
+    """The batch has rows, its keys are unique, and the columns that matter are filled."""
+    complaint = "It holds no rows; give one that does."
+    checks = [Check("has rows", "ExpectTableRowCountToBeBetween", {"min_value": 1}, complaint)]
+    checks.append(_unique_key_check(table, rows))
     for name in table.required:
         complaint = f"{name} is missing in {{count}} rows; fill it in."
         checks.append(Check(f"{name} is given", "ExpectColumnValuesToNotBeNull", {"column": name}, complaint))
-    # A range check passes on a column that is all NaN.
-    for name in (name for name in table.measures if name in rows):
-        arguments = {"column": name, "mostly": 0.5 / max(len(rows), 1)}
-        complaint = f"Every value of {name} is missing; fetch the file again."
-        checks.append(Check(f"{name} has values", "ExpectColumnValuesToNotBeNull", arguments, complaint))
+    # A range check passes on a column that is all NaN, so a measure must also have one value at least.
+    share_of_half_a_row = 0.5 / max(len(rows), 1)
+    for name in table.measures:
+        if name in rows:
+            arguments = {"column": name, "mostly": share_of_half_a_row}
+            complaint = f"Every value of {name} is missing; fetch the file again."
+            checks.append(Check(f"{name} has values", "ExpectColumnValuesToNotBeNull", arguments, complaint))
     return checks
 
 
+def _unique_key_check(table: Table, rows: pd.DataFrame) -> Check:
+    name = "keys are unique"
+    key = list(table.key)
+    # Both rows of a pair count as unexpected, though only the second is a stray.
+    mostly = _required_share(table, len(rows), rows_per_stray=2)
+    complaint = f"{{count}} rows share their {', '.join(key)} with a row that differs; give one series a file."
+    if len(key) > 1:
+        return Check(name, "ExpectCompoundColumnsToBeUnique", {"column_list": key, "mostly": mostly}, complaint)
+    return Check(name, "ExpectColumnValuesToBeUnique", {"column": key[0], "mostly": mostly}, complaint)
+
+
 def _value_checks(table: Table, rows: pd.DataFrame) -> list[Check]:
+    """Each value is within its column's limits, or among its choices."""
     checks = []
-    for column in (column for column in table.columns if column.name in rows):
+    for column in table.columns:
         name = column.name
+        if name not in rows:
+            continue
         if column.limits:
             low, high = column.limits
+            mostly = _required_share(table, int(rows[name].count()))
             complaint = (
                 f"{{count}} values of {name} are outside {low:g} to {high:g}, such as {{example}}; check its unit."
             )
-            checks.append(
-                _between(f"{name} in range", name, column.limits, complaint, _mostly(table, int(rows[name].count())))
-            )
+            checks.append(_between(f"{name} in range", name, column.limits, complaint, mostly))
         if column.choices:
             arguments = {"column": name, "value_set": list(column.choices)}
             complaint = f"{name} is {{example}}; choose from {', '.join(column.choices)}."
@@ -106,10 +116,11 @@ def _value_checks(table: Table, rows: pd.DataFrame) -> list[Check]:
 
 
 def _time_checks(table: Table, rows: pd.DataFrame) -> list[Check]:
+    """Times are believable, fall on the table's steps, and do not jump within a series."""
     if "time" not in table.key:
         return []
     complaint = "{count} times are in the future or before 1840, such as {example}; correct the dates."
-    checks = [_between("time in range", "time", time_limits(), complaint, _mostly(table, len(rows)))]
+    checks = [_between("time in range", "time", time_limits(), complaint, _required_share(table, len(rows)))]
     if table.step_h:
         complaint = f"{{count}} times are off the {table.step_h}-hourly steps; load the file as its producer gave it."
         checks.append(_between("time is on a step", "off_step_s", (0, 0), complaint))
@@ -122,9 +133,11 @@ def _time_checks(table: Table, rows: pd.DataFrame) -> list[Check]:
 def _with_steps(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
     """Adds the columns that the checks on time steps look at."""
     if table.step_h:
-        rows = rows.assign(off_step_s=(rows["time"] - rows["time"].dt.floor(f"{table.step_h}h")).dt.total_seconds())
+        off_step = rows["time"] - rows["time"].dt.floor(f"{table.step_h}h")
+        rows = rows.assign(off_step_s=off_step.dt.total_seconds())
     if table.max_gap_h:
-        series = rows.sort_values("time").groupby([name for name in table.key if name != "time"])
+        series_key = [name for name in table.key if name != "time"]
+        series = rows.sort_values("time").groupby(series_key)
         rows = rows.assign(gap_h=series["time"].diff().dt.total_seconds() / 3600)
     return rows
 
@@ -134,7 +147,7 @@ def run_suite(table: Table, rows: pd.DataFrame) -> tuple[list[Result], Any]:
     checks = _shape_checks(table, rows) + _value_checks(table, rows) + _time_checks(table, rows)
     with _LOCK:
         validation = _validate(table.name, checks, _with_steps(table, rows))
-    outcomes = {each.expectation_config.meta["check"]: each for each in validation.results}
+    outcomes = {outcome.expectation_config.meta["check"]: outcome for outcome in validation.results}
     return [_result(check, outcomes[check.name]) for check in checks], validation
 
 
@@ -146,18 +159,23 @@ def _validate(name: str, checks: list[Check], rows: pd.DataFrame) -> Any:
 
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    expectations = [getattr(gx.expectations, c.expectation)(**c.arguments, meta={"check": c.name}) for c in checks]
-    definition = (
-        context.data_sources.add_pandas(name).add_dataframe_asset(name).add_batch_definition_whole_dataframe(name)
-    )
+    expectations = []
+    for check in checks:
+        expectation_class = getattr(gx.expectations, check.expectation)
+        expectations.append(expectation_class(**check.arguments, meta={"check": check.name}))
+    asset = context.data_sources.add_pandas(name).add_dataframe_asset(name)
+    definition = asset.add_batch_definition_whole_dataframe(name)
     batch = definition.get_batch({"dataframe": rows})
     return batch.validate(gx.ExpectationSuite(name, expectations), result_format="BASIC")
 
 
 def _result(check: Check, outcome: Any) -> Result:
     count = outcome.result.get("unexpected_count")
-    example = next(iter(outcome.result.get("partial_unexpected_list") or ()), None)
-    complaint = check.complaint.format(count=count, example=f"{example:g}" if isinstance(example, float) else example)
+    unexpected_values = outcome.result.get("partial_unexpected_list")
+    example = unexpected_values[0] if unexpected_values else None
+    if isinstance(example, float):
+        example = f"{example:g}"
+    complaint = check.complaint.format(count=count, example=example)
     if not outcome.result and not outcome.success:
         complaint = f"The check '{check.name}' could not run on it; load the file as its producer gave it."
     return Result(check, bool(outcome.success), count, complaint)

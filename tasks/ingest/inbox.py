@@ -1,6 +1,7 @@
 """The inbox: track files that were fetched by hand."""
 
 from fnmatch import fnmatch
+from pathlib import Path
 
 from tasks.ingest.load import File, Report, ingest
 from tasks.sources.base import Context, Source
@@ -12,20 +13,29 @@ def load_inbox(home: Home, source: Source, flow_run_id: str | None) -> Report:
     if not source.inbox_pattern:
         return Report()
     with home.lock("inbox"):
-        inbox = home.folder("inbox")
-        paths = [
-            path for path in inbox.iterdir() if path.is_file() and fnmatch(path.name.lower(), source.inbox_pattern)
-        ]
+        paths = [path for path in _waiting_files(home) if fnmatch(path.name.lower(), source.inbox_pattern)]
         paths.sort(key=lambda path: path.stat().st_mtime)
         report = ingest(source, [File(path, str(path)) for path in paths], Context(home), flow_run_id)
         for path in paths:
             folder = home.folder("inbox/refused" if path in report.refusals else "inbox/loaded")
-            # No file of the user's is overwritten.
-            names = (folder / f"{path.stem}{f'.{n}' if n else ''}{path.suffix}" for n in range(10**6))
-            path.rename(next(name for name in names if not name.exists()))
+            path.rename(_unused_path(folder, path))
     return report
 
 
 def unclaimed(home: Home) -> list[str]:
-    """The files that no source took."""
-    return sorted(path.name for path in home.folder("inbox").iterdir() if path.is_file() and path.name[0] != ".")
+    """The names of the files that no source took."""
+    return sorted(path.name for path in _waiting_files(home) if not path.name.startswith("."))
+
+
+def _waiting_files(home: Home) -> list[Path]:
+    return [path for path in home.folder("inbox").iterdir() if path.is_file()]
+
+
+def _unused_path(folder: Path, file: Path) -> Path:
+    """The file's name in that folder, numbered if need be, so that no file of the user's is overwritten."""
+    path = folder / file.name
+    number = 0
+    while path.exists():
+        number += 1
+        path = folder / f"{file.stem}.{number}{file.suffix}"
+    return path

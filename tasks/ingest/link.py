@@ -1,4 +1,4 @@
-"""Gives each incoming track the id of the stored storm that it is, judged by position and time."""
+"""The third step: each incoming track gets the id of the stored storm that it is, judged by position and time."""
 
 import pandas as pd
 
@@ -14,7 +14,7 @@ MIN_SHARED_FIXES = 3
 # Both name a storm by its ATCF id, so their tracks are one storm even if they share no time.
 ATCF_SOURCES = ("atcf", "advisory")
 
-STORED = "SELECT DISTINCT storm_id, source, track_id, season, is_best_track FROM tracks"
+STORED_TRACKS = "SELECT DISTINCT storm_id, source, track_id, season, is_best_track FROM tracks"
 # Best first: a track's own earlier version, then the longest agreement.
 MATCHES = f"""
     WITH new AS (SELECT *, count(DISTINCT time) OVER (PARTITION BY track_id) AS fixes FROM incoming),
@@ -30,20 +30,21 @@ MATCHES = f"""
 
 
 def store_tracks(home: Home, rows: pd.DataFrame, replacing: Scope | None) -> tuple[Changes, dict[str, str]]:
-    """Also gives the storm of each track."""
+    """Stores one source's fixes under the storms that they belong to. Returns the changes, and each track's storm."""
     # Two sources loading at once must not each miss the other's storm.
     with home.lock("linking"):
         with connect(home) as connection:
             connection.register("incoming", rows[["source", "track_id", "time", "latitude", "longitude"]])
-            stored = connection.sql(STORED).df()
+            stored = connection.sql(STORED_TRACKS).df()
             matches = connection.sql(MATCHES).df()
-        ids = _storm_ids(rows, stored, matches, replacing)
-        rows = rows.assign(storm_id=rows["track_id"].map(ids))
-        changes = upsert(home, TRACKS, _without_superseded(rows, stored), replacing or _provisional_rows(rows))
-        return changes, ids
+        storm_ids = _storm_ids(rows, stored, matches, replacing)
+        rows = rows.assign(storm_id=rows["track_id"].map(storm_ids))
+        scope = replacing or _provisional_scope(rows)
+        changes = upsert(home, TRACKS, _without_superseded(rows, stored), scope)
+        return changes, storm_ids
 
 
-def _provisional_rows(rows: pd.DataFrame) -> Scope | None:
+def _provisional_scope(rows: pd.DataFrame) -> Scope | None:
     """The source's provisional fixes of the storms for which these rows are its best track, which may be shorter."""
     storm_ids = sorted(set(rows["storm_id"][rows["is_best_track"]]))
     if not storm_ids:
@@ -62,24 +63,35 @@ def _without_superseded(rows: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFram
 def _storm_ids(
     rows: pd.DataFrame, stored: pd.DataFrame, matches: pd.DataFrame, replacing: Scope | None
 ) -> dict[str, str]:
+    """Each incoming track's storm: the one that it has already, or else its best match, or else a new one."""
     if replacing:
-        stored = stored[~stored[list(replacing)].isin(replacing).all(axis="columns")]
+        is_replaced = stored[list(replacing)].isin(replacing).all(axis="columns")
+        stored = stored[~is_replaced]
     source = rows["source"].iloc[0]
-    siblings = stored[stored["source"].isin(ATCF_SOURCES if source in ATCF_SOURCES else [source])]
+    sources_with_same_ids = ATCF_SOURCES if source in ATCF_SOURCES else [source]
+    own_tracks = stored[stored["source"].isin(sources_with_same_ids)]
+
     # A track whose stored rows stay keeps its storm. A replaced season's may have been renumbered.
-    kept = siblings[siblings["track_id"].isin(rows["track_id"])]
-    ids = dict(zip(kept["track_id"], kept["storm_id"], strict=True))
+    known = own_tracks[own_tracks["track_id"].isin(rows["track_id"])]
+    storm_ids = dict(zip(known["track_id"], known["storm_id"], strict=True))
+
     # A source that replaces whole seasons lists each storm once, so its tracks are never merged.
-    used = set(siblings["storm_id"] if replacing else ids.values())
+    taken = set(own_tracks["storm_id"] if replacing else storm_ids.values())
     for match in matches.itertuples():
-        if match.track_id not in ids and match.storm_id not in used:
-            ids[match.track_id] = match.storm_id
-            used.add(match.storm_id)
-    used |= set(stored["storm_id"])
-    for track_id in sorted(set(rows["track_id"]) - set(ids)):
-        storm_id = track_id
-        while storm_id in used:
-            storm_id += "b"
-        ids[track_id] = storm_id
-        used.add(storm_id)
-    return ids
+        if match.track_id not in storm_ids and match.storm_id not in taken:
+            storm_ids[match.track_id] = match.storm_id
+            taken.add(match.storm_id)
+
+    taken |= set(stored["storm_id"])
+    for track_id in sorted(set(rows["track_id"]) - set(storm_ids)):
+        storm_ids[track_id] = _new_storm_id(track_id, taken)
+        taken.add(storm_ids[track_id])
+    return storm_ids
+
+
+def _new_storm_id(track_id: str, taken: set[str]) -> str:
+    """The track's own id, with a "b" added for as long as another storm has it."""
+    storm_id = track_id
+    while storm_id in taken:
+        storm_id += "b"
+    return storm_id

@@ -1,28 +1,20 @@
-"""The one road in: read, validate, then commit or quarantine. Downloads and local files both take it."""
+"""Loads files: each is read and validated, then committed or quarantined. Downloads and local files go alike."""
 
-import hashlib
-import json
-import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import pandas as pd
-
-from schemas.errors import CyclaneError, RefusedError
-from schemas.tables import LOADS, QUARANTINE, TRACKS, VALIDATIONS
-from schemas.units import utc_now
+from schemas.errors import CyclaneError
 from tasks.console import log
-from tasks.ingest.data_docs import write_data_docs
-from tasks.ingest.link import store_tracks
-from tasks.ingest.validate import Verdict, validate_each, with_tracks
+from tasks.ingest.commit import commit_loads
+from tasks.ingest.read import Load, read_file
+from tasks.ingest.validate import validate_batches
 from tasks.sources import waypoints
-from tasks.sources.base import Batch, Context, Source
+from tasks.sources.base import Context, Source
 from warehouse.catalog import refresh_catalog
-from warehouse.commit import Changes, upsert
+from warehouse.commit import Changes
 from warehouse.home import Home
-from warehouse.scenes import write_scene
 
 # A commit costs the same for one file or many, so files wait for each other up to these sizes.
 COMMIT_FILES = 32
@@ -31,7 +23,10 @@ COMMIT_ROWS = 500_000
 
 @dataclass(frozen=True)
 class File:
+    """A file to load."""
+
     path: Path
+    # Its path, its URL or the request that made it, for the loads table.
     origin: str
     # A download has no other copy, so it is kept if it is refused.
     is_download: bool = False
@@ -39,12 +34,16 @@ class File:
 
 @dataclass(frozen=True)
 class Refusal:
+    """Why a file was not loaded, and the checksum that it had."""
+
     sha256: str
     reason: str
 
 
 @dataclass
 class Report:
+    """What came of loading some files."""
+
     files: int = 0
     rows: int = 0
     set_aside: int = 0
@@ -64,20 +63,9 @@ class Report:
     def __str__(self) -> str:
         if not self.files:
             return "nothing loaded"
-        files = f"{self.files:,} file{'' if self.files == 1 else 's'}"
-        aside = f"; {self.set_aside:,} set aside in quarantine" if self.set_aside else ""
-        return f"{files} loaded with {self.rows:,} rows ({self.changes}){aside}"
-
-
-@dataclass(frozen=True)
-class _Load:
-    load_id: str
-    sha256: str
-    options: str
-    file: File
-    batch: Batch
-    # Until the batch is validated, this says only whether the file could be read.
-    verdict: Verdict
+        files = "1 file" if self.files == 1 else f"{self.files:,} files"
+        set_aside = f"; {self.set_aside:,} set aside in quarantine" if self.set_aside else ""
+        return f"{files} loaded with {self.rows:,} rows ({self.changes}){set_aside}"
 
 
 def ingest(
@@ -87,176 +75,83 @@ def ingest(
 
     A caller that has more to write, and will refresh the catalog itself, passes `refreshes=False`.
     """
-    if unknown := set(context.options.given()) - set(source.options):
-        raise CyclaneError(f"--{unknown.pop()} does not apply to {source.name} files; leave it out.")
+    unknown_options = set(context.options.given()) - set(source.options)
+    if unknown_options:
+        raise CyclaneError(f"--{unknown_options.pop()} does not apply to {source.name} files; leave it out.")
     report = Report()
-    waiting: list[_Load] = []
+    waiting: list[Load] = []
 
-    def commit(loads: list[_Load]) -> None:
-        report.add(_commit(context.home, source, loads, flow_run_id))
+    def commit_waiting() -> None:
+        # The list is emptied first, so that a commit that fails is not tried again on the way out.
+        loads = waiting.copy()
+        waiting.clear()
+        loads = _validated(source, loads)
+        changes = commit_loads(context.home, source, loads, flow_run_id)
+        _log_remarks(loads)
+        report.add(_report_of(loads, changes))
         if refreshes:
             refresh_catalog(context.home)
 
     try:
         for file in files:
-            waiting.append(_examine(source, file, context))
-            if len(waiting) >= COMMIT_FILES or sum(len(load.batch.rows) for load in waiting) >= COMMIT_ROWS:
-                full, waiting = waiting, []
-                commit(full)
+            waiting.append(read_file(source, context, file.path, file.origin, file.is_download))
+            waiting_rows = sum(len(load.batch.rows) for load in waiting)
+            if len(waiting) >= COMMIT_FILES or waiting_rows >= COMMIT_ROWS:
+                commit_waiting()
     finally:
-        # Files that have passed are stored even if a later one stops the run.
+        # Files that have been read are stored even if a later one stops the run.
         if waiting:
-            commit(waiting)
+            commit_waiting()
     return report
 
 
 def add_waypoints(home: Home, csv_text: str, origin: str) -> None:
-    """For the sets that come with Cyclane."""
+    """Loads one of the sets of waypoints that come with Cyclane."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "waypoints.csv"
         path.write_text(csv_text)
-        if problems := ingest(waypoints.SOURCE, [File(path, origin)], Context(home)).problems:
-            raise CyclaneError(problems[0])
+        report = ingest(waypoints.SOURCE, [File(path, origin)], Context(home))
+    if report.problems:
+        raise CyclaneError(report.problems[0])
 
 
-def _examine(source: Source, file: File, context: Context) -> _Load:
-    with file.path.open("rb") as content:
-        sha256 = hashlib.file_digest(content, "sha256").hexdigest()
-    options = json.dumps(context.options.given(), sort_keys=True, ensure_ascii=False)
-    load_id = hashlib.sha256(f"{source.name} {sha256} {options}".encode()).hexdigest()[:16]
-    try:
-        batch, verdict = _read(source, file.path, context), Verdict()
-    except RefusedError as error:
-        batch, verdict = Batch(pd.DataFrame()), Verdict(refusal=str(error))
-    return _Load(load_id, sha256, options, file, batch, verdict)
+def _validated(source: Source, loads: list[Load]) -> list[Load]:
+    """The same loads, each with its verdict. One that could not be read has its verdict already."""
+    batches = {place: load.batch for place, load in enumerate(loads) if not load.verdict.refusal}
+    verdicts = validate_batches(source.table, list(batches.values()))
+    validated = loads.copy()
+    for place, verdict in zip(batches, verdicts, strict=True):
+        validated[place] = replace(loads[place], verdict=verdict)
+    return validated
 
 
-def _validated(source: Source, loads: list[_Load]) -> Iterator[_Load]:
-    batches = [load.batch for load in loads if not load.verdict.refusal]
-    verdicts = iter(validate_each(source.table, [batch.rows for batch in batches]))
-    track_verdicts = iter(validate_each(TRACKS, [batch.tracks for batch in batches if batch.tracks is not None]))
+def _report_of(loads: list[Load], changes: Changes) -> Report:
+    report = Report(changes=changes)
     for load in loads:
-        verdict = load.verdict if load.verdict.refusal else next(verdicts)
-        if load.batch.tracks is not None:
-            verdict = with_tracks(verdict, next(track_verdicts))
-        yield replace(load, verdict=verdict)
+        if load.verdict.refusal:
+            report.refusals[load.path] = Refusal(load.sha256, load.verdict.refusal)
+        else:
+            report.files += 1
+            report.rows += len(load.verdict.rows)
+            report.set_aside += len(load.verdict.set_aside)
+    report.problems = [f"{path.name} is refused: {refusal.reason}" for path, refusal in report.refusals.items()]
+    return report
 
 
-def _read(source: Source, path: Path, context: Context) -> Batch:
-    try:
-        return source.read(path, context)
-    except (CyclaneError, MemoryError):
-        raise
-    except Exception as error:
-        # Each format's library has its own errors for a damaged file, and none of them may stop a run.
-        cause = " ".join(str(error).split())[:200] or type(error).__name__
-        raise RefusedError(f"It is damaged or not a {source.name} file ({cause}); fetch it again.") from error
+def _log_remarks(loads: list[Load]) -> None:
+    """Logs what the reader assumed, and what was set aside, for each file that loaded."""
+    for load in loads:
+        if load.verdict.refusal:
+            continue
+        for note in load.batch.notes:
+            log.info("%s: %s.", load.path.name, note)
+        if len(load.verdict.set_aside):
+            _log_set_aside(load)
 
 
-def _commit(home: Home, source: Source, loads: list[_Load], flow_run_id: str | None) -> Report:
-    """Lineage and scenes go first, so that a row never names something that a crash left unwritten."""
-    loads = list(_validated(source, loads))
-    passed = [load for load in loads if not load.verdict.refusal]
-    _record_lineage(home, source, list({load.load_id: load for load in loads}.values()), flow_run_id)
-    for scene in (scene for load in passed for scene in load.batch.scenes):
-        write_scene(home, scene)
-    changes = _store(home, source, passed)
-    for load in passed:
-        _log_remarks(load)
-    refusals = {load.file.path: Refusal(load.sha256, load.verdict.refusal) for load in loads if load.verdict.refusal}
-    return Report(
-        files=len(passed),
-        rows=sum(len(load.verdict.rows) for load in passed),
-        set_aside=sum(len(load.verdict.set_aside) for load in passed),
-        changes=changes,
-        problems=[f"{path.name} is refused: {refusal.reason}" for path, refusal in refusals.items()],
-        refusals=refusals,
-    )
-
-
-def _store(home: Home, source: Source, loads: list[_Load]) -> Changes:
-    if not loads:
-        return Changes()
-    rows = pd.concat([load.verdict.rows.assign(load_id=load.load_id) for load in loads], ignore_index=True)
-    scopes = [load.batch.replacing for load in loads if load.batch.replacing]
-    tracks = [load.verdict.tracks.assign(load_id=load.load_id) for load in loads if len(load.verdict.tracks)]
-    if tracks:
-        return _store_with_tracks(home, source, rows, pd.concat(tracks, ignore_index=True))
-    # Files that may speak of the same rows, or of the same storms, must merge one after the other.
-    if scopes or source.table is TRACKS:
-        may_overlap = len(set(map(str, scopes))) < len(loads)
-    else:
-        may_overlap = rows.duplicated(list(source.table.key)).any()
-    if len(loads) > 1 and may_overlap:
-        return sum((_store(home, source, [load]) for load in loads), Changes())
-    replacing = {name: [value for scope in scopes for value in scope[name]] for name in scopes[0]} if scopes else None
-    if source.table is TRACKS:
-        return store_tracks(home, rows, replacing)[0]
-    return upsert(home, source.table, rows, replacing)
-
-
-def _store_with_tracks(home: Home, source: Source, rows: pd.DataFrame, tracks: pd.DataFrame) -> Changes:
-    """A season has thousands of advisories, so they commit together. Where two files differ, the later stands."""
-    _, storm_ids = store_tracks(home, tracks.drop_duplicates(list(TRACKS.key), keep="last"), None)
-    rows = rows.drop_duplicates(list(source.table.key), keep="last")
-    return upsert(home, source.table, rows.assign(storm_id=rows["track_id"].replace(storm_ids)))
-
-
-def _record_lineage(home: Home, source: Source, loads: list[_Load], flow_run_id: str | None) -> None:
-    these = {"load_id": [load.load_id for load in loads]}
-    load_rows = pd.DataFrame(_load_row(load) for load in loads)
-    upsert(home, LOADS, load_rows.assign(source=source.name, loaded_at=utc_now(), flow_run_id=flow_run_id))
-    upsert(home, VALIDATIONS, pd.DataFrame(row for load in loads for row in _validation_rows(load)), these)
-    entries = [_quarantine_rows(home, load) for load in loads if load.verdict.refusal or len(load.verdict.set_aside)]
-    upsert(home, QUARANTINE, pd.concat(entries or [pd.DataFrame()]).assign(source=source.name), these)
-
-
-def _load_row(load: _Load) -> dict:
-    return {
-        "load_id": load.load_id,
-        "origin": load.file.origin,
-        "sha256": load.sha256,
-        "options": load.options,
-        "status": "refused" if load.verdict.refusal else "accepted",
-        "rows_accepted": len(load.verdict.rows),
-        "values_set_aside": len(load.verdict.set_aside),
-    }
-
-
-def _validation_rows(load: _Load) -> list[dict]:
-    return [
-        {
-            "load_id": load.load_id,
-            "check_name": result.check.name,
-            "expectation": result.check.expectation,
-            "is_passed": result.is_passed,
-            "unexpected_count": result.unexpected_count,
-        }
-        for result in load.verdict.results
-    ]
-
-
-def _quarantine_rows(home: Home, load: _Load) -> pd.DataFrame:
-    entries = load.verdict.set_aside
-    if load.verdict.refusal:
-        kept = _keep(home, load) if load.file.is_download else None
-        suite = load.verdict.suite_result
-        page = write_data_docs(home, load.load_id, load.file.path.name, suite) if suite else None
-        entry = {"extent": "file", "reason": load.verdict.refusal, "kept_file": kept, "data_docs": page}
-        entries = pd.DataFrame([entry])
-    return entries.assign(load_id=load.load_id, entry=range(1, len(entries) + 1))
-
-
-def _keep(home: Home, load: _Load) -> str:
-    copy = home.folder("quarantine") / f"{load.load_id}{load.file.path.suffix}"
-    shutil.copyfile(load.file.path, copy)
-    return copy.relative_to(home.path).as_posix()
-
-
-def _log_remarks(load: _Load) -> None:
-    name = load.file.path.name
-    for note in load.batch.notes:
-        log.info("%s: %s.", name, note)
-    for reason, entries in load.verdict.set_aside.groupby("reason") if len(load.verdict.set_aside) else ():
-        first = ", ".join(str(value) for value in entries.filter(["storm_id", "time"]).iloc[0].dropna())
-        log.warning("%s: %d set aside because %s%s.", name, len(entries), reason, first and f" (first: {first})")
+def _log_set_aside(load: Load) -> None:
+    for reason, entries in load.verdict.set_aside.groupby("reason"):
+        storm_and_time = entries.filter(["storm_id", "time"]).iloc[0].dropna()
+        first = ", ".join(str(value) for value in storm_and_time)
+        example = f" (first: {first})" if first else ""
+        log.warning("%s: %d set aside because %s%s.", load.path.name, len(entries), reason, example)

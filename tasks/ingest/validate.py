@@ -1,4 +1,7 @@
-"""The gate: refuse a batch that is wrong as a whole, and set strays aside from one that is not."""
+"""The second step: refuse a batch that is wrong as a whole, and set strays aside from one that is not.
+
+A stray is one of a few bad values or rows in a batch that is otherwise sound.
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -7,11 +10,15 @@ import numpy as np
 import pandas as pd
 
 from schemas.definition import Table
+from schemas.tables import TRACKS
 from tasks.ingest.expectations import Result, run_suite, time_limits
+from tasks.sources.base import Batch
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """What validation made of one batch."""
+
     results: list[Result] = field(default_factory=list)
     # Why nothing loads; None if the batch passed.
     refusal: str | None = None
@@ -24,59 +31,96 @@ class Verdict:
     tracks: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
-def validate(table: Table, rows: pd.DataFrame) -> Verdict:
-    # A row given twice over says nothing new and contradicts nothing.
-    rows = rows.drop_duplicates().reset_index(drop=True)
-    results, suite_result = run_suite(table, rows)
-    if failure := next((result for result in results if not result.is_passed), None):
-        return Verdict(results, refusal=failure.complaint, suite_result=suite_result)
-    clean, set_aside = _remove_strays(table, rows)
-    return Verdict(results, None, clean, set_aside)
+def validate_batches(table: Table, batches: list[Batch]) -> list[Verdict]:
+    """One verdict for each batch, on its own rows and on any tracks that came with them."""
+    verdicts = validate_each(table, [batch.rows for batch in batches])
+    tracks = {place: batch.tracks for place, batch in enumerate(batches) if batch.tracks is not None}
+    track_verdicts = validate_each(TRACKS, list(tracks.values()))
+    for place, track_verdict in zip(tracks, track_verdicts, strict=True):
+        verdicts[place] = _with_tracks(verdicts[place], track_verdict)
+    return verdicts
 
 
 def validate_each(table: Table, batches: list[pd.DataFrame]) -> list[Verdict]:
-    """A suite takes as long for one small batch as for dozens. If together they have no flaw at all, none has."""
-    # One batch could stand in for another's missing column.
+    """One verdict for each set of rows.
+
+    A suite takes as long for one small batch as for dozens. If together they have no flaw at all, none has.
+    """
+    # Joined to the others, a batch could hide that it is empty or lacks a column.
     is_alike = all(len(rows) and rows.columns.equals(batches[0].columns) for rows in batches)
     if len(batches) > 1 and is_alike:
         # With its number in the key, each batch's keys and time steps are judged apart from the others'.
         numbered = pd.concat([rows.assign(batch=number) for number, rows in enumerate(batches)], ignore_index=True)
         results, _ = run_suite(replace(table, key=("batch", *table.key)), numbered)
         if all(result.is_passed and not result.unexpected_count for result in results):
-            return [Verdict(results, None, rows) for rows in batches]
+            return [Verdict(results, rows=rows) for rows in batches]
     return [validate(table, rows) for rows in batches]
 
 
-def with_tracks(own: Verdict, tracks: Verdict) -> Verdict:
+def validate(table: Table, rows: pd.DataFrame) -> Verdict:
+    """Refuses the rows for the first check that they fail, or else passes them without their strays."""
+    # A row given twice over says nothing new and contradicts nothing.
+    rows = rows.drop_duplicates().reset_index(drop=True)
+    results, suite_result = run_suite(table, rows)
+    for result in results:
+        if not result.is_passed:
+            return Verdict(results, refusal=result.complaint, suite_result=suite_result)
+    clean, set_aside = _remove_strays(table, rows)
+    return Verdict(results, rows=clean, set_aside=set_aside)
+
+
+def _with_tracks(own: Verdict, tracks: Verdict) -> Verdict:
     """One verdict on a file's own rows and its tracks. If either is refused, nothing loads."""
-    renamed = [replace(each, check=replace(each.check, name=f"tracks: {each.check.name}")) for each in tracks.results]
-    if own.refusal or tracks.refusal:
-        return replace(own if own.refusal else tracks, results=own.results + renamed)
+    results = own.results.copy()
+    for result in tracks.results:
+        check = replace(result.check, name=f"tracks: {result.check.name}")
+        results.append(replace(result, check=check))
+    if own.refusal:
+        return replace(own, results=results)
+    if tracks.refusal:
+        return replace(tracks, results=results)
     set_aside = pd.concat([own.set_aside, tracks.set_aside], ignore_index=True)
-    return replace(own, results=own.results + renamed, set_aside=set_aside, tracks=tracks.rows)
+    return replace(own, results=results, set_aside=set_aside, tracks=tracks.rows)
 
 
 def _remove_strays(table: Table, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    clean, entries = rows.copy(), []
-    limits: dict[str, tuple[Any, Any]] = {c.name: c.limits for c in table.columns if c.limits and c.name in rows}
-    if "time" in table.key:
-        limits["time"] = time_limits()
-    for name, (low, high) in limits.items():
-        strays = clean.index[clean[name].notna() & ~clean[name].between(low, high)]
+    """The rows without their strays, and a quarantine entry for each stray.
+
+    A stray in a required column takes its row with it. Any other is blanked.
+    """
+    clean = rows.copy()
+    entries = []
+    for name, (low, high) in _limits(table, rows).items():
+        is_stray = clean[name].notna() & ~clean[name].between(low, high)
+        strays = clean.index[is_stray]
         reason = "time is in the future or before 1840" if name == "time" else f"{name} is outside {low:g} to {high:g}"
         if name in table.required:
-            entries.append(_entries(rows.loc[strays], "row", reason))
+            entries.append(_quarantine_entries(rows.loc[strays], "row", reason))
             clean = clean.drop(strays)
         elif len(strays):
-            entries.append(_entries(rows.loc[strays], "value", reason))
+            entries.append(_quarantine_entries(rows.loc[strays], "value", reason))
             clean[name] = clean[name].mask(clean.index.isin(strays), np.nan)
     if table.measures:
-        clean = clean.dropna(how="all", subset=[name for name in table.measures if name in clean])
+        measures = [name for name in table.measures if name in clean]
+        clean = clean.dropna(how="all", subset=measures)
     repeats = clean.index[clean.duplicated(list(table.key))]
-    entries.append(_entries(rows.loc[repeats], "row", "an earlier row has the same time and other values"))
+    entries.append(_quarantine_entries(rows.loc[repeats], "row", "an earlier row has the same time and other values"))
     return clean.drop(repeats), pd.concat(entries, ignore_index=True)
 
 
-def _entries(strays: pd.DataFrame, extent: str, reason: str) -> pd.DataFrame:
-    records = strays.to_json(orient="records", lines=True, date_format="iso").split("\n")[: len(strays)]
+def _limits(table: Table, rows: pd.DataFrame) -> dict[str, tuple[Any, Any]]:
+    """The lowest and highest believable value, for each of the rows' columns that has them."""
+    limits: dict[str, tuple[Any, Any]] = {}
+    for column in table.columns:
+        if column.limits and column.name in rows:
+            limits[column.name] = column.limits
+    if "time" in table.key:
+        limits["time"] = time_limits()
+    return limits
+
+
+def _quarantine_entries(strays: pd.DataFrame, extent: str, reason: str) -> pd.DataFrame:
+    json_lines = strays.to_json(orient="records", lines=True, date_format="iso").split("\n")
+    # The last line ends in a newline too, which leaves an empty piece.
+    records = json_lines[: len(strays)]
     return strays.filter(["waypoint_id", "storm_id", "time"]).assign(extent=extent, reason=reason, record=records)

@@ -2,18 +2,19 @@
 
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from schemas.errors import CyclaneError
+from tasks.sources.formats.errors import is_decoding_error
 
 MAX_MEMBERS = 50_000
 MAX_UNPACKED_BYTES = 512 * 2**20
 
 
 def is_bundle(path: Path) -> bool:
+    """True for a zip, known by its content, or a tar, known by its name."""
     return zipfile.is_zipfile(path) or ".tar" in path.suffixes or path.suffix.lower() == ".tgz"
 
 
@@ -22,28 +23,36 @@ def unpack(bundle: Path, folder: Path) -> dict[str, Path]:
 
     Only the last part of a name is used, so that no member is written anywhere else.
     """
-    files: dict[str, Path] = {}
-    room_bytes = MAX_UNPACKED_BYTES
     try:
-        for number, (name, member) in enumerate(_members(bundle)):
-            content = member.read(room_bytes + 1)
-            room_bytes -= len(content)
-            if room_bytes < 0 or number >= MAX_MEMBERS:
-                raise CyclaneError(
-                    f"{bundle.name} holds over {MAX_MEMBERS:,} files or {MAX_UNPACKED_BYTES // 2**20} MB; split it."
-                )
-            file_name = PurePosixPath(name).name
-            # macOS and editors leave hidden files beside the real ones.
-            if file_name and not file_name.startswith("."):
-                files[name] = folder / str(number) / file_name
-                files[name].parent.mkdir(parents=True)
-                files[name].write_bytes(content)
-    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        cause = str(error).splitlines()[0]
+        files = _write_members(bundle, folder)
+    except Exception as error:
+        if not is_decoding_error(error):
+            raise
+        cause = str(error).partition("\n")[0] or type(error).__name__
         raise CyclaneError(f"{bundle.name} cannot be unpacked ({cause}); fetch it again.") from None
     if not files:
         raise CyclaneError(f"{bundle.name} holds no file; give one that does.")
     return dict(sorted(files.items()))
+
+
+def _write_members(bundle: Path, folder: Path) -> dict[str, Path]:
+    files = {}
+    bytes_left = MAX_UNPACKED_BYTES
+    for number, (name, member) in enumerate(_members(bundle)):
+        content = member.read(bytes_left + 1)
+        bytes_left -= len(content)
+        if bytes_left < 0 or number >= MAX_MEMBERS:
+            raise CyclaneError(
+                f"{bundle.name} holds over {MAX_MEMBERS:,} files or {MAX_UNPACKED_BYTES // 2**20} MB; split it."
+            )
+        file_name = PurePosixPath(name).name
+        # macOS and editors leave hidden files beside the real ones.
+        if file_name and not file_name.startswith("."):
+            path = folder / str(number) / file_name
+            path.parent.mkdir(parents=True)
+            path.write_bytes(content)
+            files[name] = path
+    return files
 
 
 def _members(bundle: Path) -> Iterator[tuple[str, IO[bytes]]]:
@@ -55,5 +64,6 @@ def _members(bundle: Path) -> Iterator[tuple[str, IO[bytes]]]:
         return
     with tarfile.open(bundle) as tar:
         for member in tar:
-            if member.isfile() and (content := tar.extractfile(member)):
+            content = tar.extractfile(member) if member.isfile() else None
+            if content:
                 yield member.name, content

@@ -18,13 +18,14 @@ ENGINES = {b"\x89HDF": "netcdf4", b"CDF\x01": "scipy", b"CDF\x02": "scipy"}
 
 
 def magic_bytes(path: Path) -> bytes:
+    """The first four bytes, which show a binary file's format."""
     with path.open("rb") as file:
         return file.read(4)
 
 
 @contextmanager
 def open_netcdf(path: Path, **options: Any) -> Iterator[xr.Dataset]:
-    """Holds the lock until the file is closed, so read every value inside the block."""
+    """Opens the file lazily. The lock is held until it is closed, so read every value inside the block."""
     engine = ENGINES.get(magic_bytes(path))
     if not engine:
         raise RefusedError("It is not a NetCDF file; fetch it again, and check that it is not an error page.")

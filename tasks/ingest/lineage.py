@@ -1,0 +1,77 @@
+"""The record of each load: where the file came from, how its checks went, and what was quarantined."""
+
+import shutil
+
+import pandas as pd
+
+from schemas.tables import LOADS, QUARANTINE, VALIDATIONS
+from schemas.units import utc_now
+from tasks.ingest.data_docs import write_data_docs
+from tasks.ingest.read import Load
+from warehouse.commit import upsert
+from warehouse.home import Home
+
+
+def record_lineage(home: Home, source_name: str, loads: list[Load], flow_run_id: str | None) -> None:
+    """Writes the loads, validations and quarantine tables, in place of what they held on these same loads."""
+    # Two copies of one file are one load.
+    loads_by_id = {load.load_id: load for load in loads}
+    these_loads = {"load_id": list(loads_by_id)}
+
+    load_rows = pd.DataFrame(_load_row(load) for load in loads_by_id.values())
+    upsert(home, LOADS, load_rows.assign(source=source_name, loaded_at=utc_now(), flow_run_id=flow_run_id))
+
+    validation_rows = []
+    for load in loads_by_id.values():
+        validation_rows += _validation_rows(load)
+    upsert(home, VALIDATIONS, pd.DataFrame(validation_rows), these_loads)
+
+    quarantined = [load for load in loads_by_id.values() if load.verdict.refusal or len(load.verdict.set_aside)]
+    entries = [_quarantine_rows(home, load) for load in quarantined]
+    quarantine_rows = pd.concat(entries) if entries else pd.DataFrame()
+    upsert(home, QUARANTINE, quarantine_rows.assign(source=source_name), these_loads)
+
+
+def _load_row(load: Load) -> dict:
+    return {
+        "load_id": load.load_id,
+        "origin": load.origin,
+        "sha256": load.sha256,
+        "options": load.options_json,
+        "status": "refused" if load.verdict.refusal else "accepted",
+        "rows_accepted": len(load.verdict.rows),
+        "values_set_aside": len(load.verdict.set_aside),
+    }
+
+
+def _validation_rows(load: Load) -> list[dict]:
+    return [
+        {
+            "load_id": load.load_id,
+            "check_name": result.check.name,
+            "expectation": result.check.expectation,
+            "is_passed": result.is_passed,
+            "unexpected_count": result.unexpected_count,
+        }
+        for result in load.verdict.results
+    ]
+
+
+def _quarantine_rows(home: Home, load: Load) -> pd.DataFrame:
+    """One entry for a refused file, or else one for each stray."""
+    entries = pd.DataFrame([_refused_file_entry(home, load)]) if load.verdict.refusal else load.verdict.set_aside
+    return entries.assign(load_id=load.load_id, entry=range(1, len(entries) + 1))
+
+
+def _refused_file_entry(home: Home, load: Load) -> dict:
+    kept_file = _keep_copy(home, load) if load.is_download else None
+    suite_result = load.verdict.suite_result
+    page = write_data_docs(home, load.load_id, load.path.name, suite_result) if suite_result else None
+    return {"extent": "file", "reason": load.verdict.refusal, "kept_file": kept_file, "data_docs": page}
+
+
+def _keep_copy(home: Home, load: Load) -> str:
+    """Copies the file into quarantine, and returns the copy's path within the home."""
+    copy = home.folder("quarantine") / f"{load.load_id}{load.path.suffix}"
+    shutil.copyfile(load.path, copy)
+    return copy.relative_to(home.path).as_posix()
