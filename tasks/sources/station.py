@@ -13,9 +13,11 @@ from tasks.sources.base import Batch, Context, Source
 from tasks.sources.formats.cells import parse_numbers, parse_times, parse_zone
 from tasks.sources.formats.text import read_columns, read_text, refuse_if_cut_short
 
-VARIABLES = ("wind_ms", "pressure_hpa", "temperature_c")
+OPTIONAL_VARIABLES = ("pressure_hpa", "temperature_c")
+VARIABLES = ("wind_ms", *OPTIONAL_VARIABLES)
 OTHER_WIND_UNITS = re.compile(r"(?i)(?<![a-z])(kts?|kn|knots?|km/?h|kph|mph)(?![a-z])")
 NDBC_HEADER = re.compile(r"(?im)^#?YY(YY)? +MM +DD +hh .*WSPD.*$")
+NDBC_HEADER_WITHIN_CHARACTERS = 10_000
 # NDBC's name for each variable (BAR until 2006), and the value that marks it missing.
 NDBC_VARIABLES = {
     "WSPD": ("wind_ms", 99.0),
@@ -26,14 +28,21 @@ NDBC_VARIABLES = {
 
 
 def read(path: Path, context: Context) -> Batch:
+    """Hourly surface rows for the waypoint that the options name."""
     waypoint_id = _waypoint_id(context)
     zone = parse_zone(context.options.timezone)
     text = read_text(path, context.options.encoding)
-    ndbc = NDBC_HEADER.search(text, 0, 10_000)
-    rows = _read_ndbc(text, ndbc, zone) if ndbc else _read_csv(text, context.options.column, zone)
-    notes = [] if ndbc or context.options.timezone else ["times that state no zone were read as UTC"]
+    notes = []
+    ndbc_header = NDBC_HEADER.search(text, 0, NDBC_HEADER_WITHIN_CHARACTERS)
+    if ndbc_header:
+        rows = _read_ndbc(text, ndbc_header, zone)
+    else:
+        rows = _read_csv(text, context.options.column, zone)
+        if not context.options.timezone:
+            notes.append("times that state no zone were read as UTC")
     # An optional sensor that never reports is a variable that the file lacks.
-    rows = rows.drop(columns=[name for name in VARIABLES[1:] if name in rows and rows[name].isna().all()])
+    never_reported = [name for name in OPTIONAL_VARIABLES if name in rows and rows[name].isna().all()]
+    rows = rows.drop(columns=never_reported)
     if "temperature_c" in rows:
         rows["temperature_k"] = (rows.pop("temperature_c") + ZERO_CELSIUS_K).round(6)
     if (rows["time"] != rows["time"].dt.floor("h")).any():
@@ -53,7 +62,8 @@ def _waypoint_id(context: Context) -> str:
 
 def _read_csv(text: str, renamed: dict[str, str], zone: tzinfo) -> pd.DataFrame:
     names = ("time", *VARIABLES)
-    if unknown := set(renamed) - set(names):
+    unknown = set(renamed) - set(names)
+    if unknown:
         raise CyclaneError(f"--column cannot set {unknown.pop()!r}; choose from {', '.join(names)}.")
     if OTHER_WIND_UNITS.search(renamed.get("wind_ms", "")):
         raise RefusedError(f"Its column {renamed['wind_ms']!r} is not in m/s; convert the values to m/s.")
@@ -69,17 +79,8 @@ def _read_ndbc(text: str, header: re.Match[str], zone: tzinfo) -> pd.DataFrame:
     if zone is not UTC:
         raise CyclaneError("NDBC files are always in UTC; leave out --timezone.")
     names = header[0].upper().split()
-    lines = enumerate(text[header.end() :].split("\n"), start=text.count("\n", 0, header.end()) + 1)
-    fields = {number: line.split() for number, line in lines if line.strip() and not line.startswith("#")}
-    for number, row in fields.items():
-        if len(row) != len(names):
-            raise RefusedError(f"Line {number} has {len(row)} of its {len(names)} fields; fetch the whole file again.")
-    cells = pd.DataFrame(list(fields.values()), index=list(fields), columns=range(len(names)), dtype="str")
-    # Years had two digits until 1998, and minutes came in 2005.
-    year = cells[0].where(cells[0].str.len() > 2, "19" + cells[0])
-    minute = cells[4] if names[4] == "MM" else "00"
-    stamps = year + "-" + cells[1] + "-" + cells[2] + " " + cells[3] + ":" + minute
-    rows = pd.DataFrame({"time": parse_times(stamps.rename("time"))})
+    cells = _ndbc_cells(text, header, len(names))
+    rows = pd.DataFrame({"time": _ndbc_times(cells, has_minutes=names[4] == "MM")})
     for place, name in enumerate(names):
         if name in NDBC_VARIABLES:
             variable, missing = NDBC_VARIABLES[name]
@@ -87,13 +88,39 @@ def _read_ndbc(text: str, header: re.Match[str], zone: tzinfo) -> pd.DataFrame:
     return rows
 
 
+def _ndbc_cells(text: str, header: re.Match[str], width: int) -> pd.DataFrame:
+    """The fields below the header, indexed by line. Columns are numbered, since month and minute share a name."""
+    header_line_number = text.count("\n", 0, header.end()) + 1
+    rows = {}
+    for number, line in enumerate(text[header.end() :].split("\n"), start=header_line_number):
+        fields = line.split()
+        if not fields or line.startswith("#"):
+            continue
+        if len(fields) != width:
+            raise RefusedError(f"Line {number} has {len(fields)} of its {width} fields; fetch the whole file again.")
+        rows[number] = fields
+    return pd.DataFrame(list(rows.values()), index=list(rows), columns=range(width), dtype="str")
+
+
+def _ndbc_times(cells: pd.DataFrame, has_minutes: bool) -> pd.Series:
+    """Years had two digits until 1998, and minutes came in 2005."""
+    year, month, day, hour = (cells[place] for place in range(4))
+    year = year.where(year.str.len() > 2, "19" + year)
+    minute = cells[4] if has_minutes else "00"
+    stamps = year + "-" + month + "-" + day + " " + hour + ":" + minute
+    return parse_times(stamps.rename("time"))
+
+
 def _hourly(rows: pd.DataFrame) -> pd.DataFrame:
     """Each hour takes its last report. Rounding to the nearest hour would put later weather under an earlier stamp."""
     hour = rows["time"].dt.ceil("h")
     has_wind = rows["wind_ms"].notna()
-    candidates = rows["time"].where(has_wind | ~has_wind.groupby(hour).transform("any"))
+    # A report without wind counts only in an hour that has none with it.
+    hour_has_wind = has_wind.groupby(hour).transform("any")
+    candidate_times = rows["time"].where(has_wind | ~hour_has_wind)
+    last_time = candidate_times.groupby(hour).transform("max")
     # Reports that share that time all stay, so that validation sees any conflict.
-    return rows[candidates == candidates.groupby(hour).transform("max")].assign(time=hour)
+    return rows[candidate_times == last_time].assign(time=hour)
 
 
 SOURCE = Source("station", SURFACE, read, options=("waypoint", "timezone", "encoding", "column"))

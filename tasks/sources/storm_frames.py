@@ -29,13 +29,17 @@ Cutter = Callable[[float, float], dict[str, np.ndarray]]
 def missing_frames(
     home: Home, wanted: Wanted, source: str, remote_file: Callable[[datetime], RemoteFile]
 ) -> list[Request]:
+    """A request for each day on which a storm's fix has no frame from this source."""
     parameters = {"start": wanted.period.start, "end": wanted.period.end, "reload": wanted.reload, "source": source}
     with connect(home) as connection:
-        files = [remote_file(time) for (time,) in connection.execute(MISSING_TIMES, parameters).fetchall()]
-    return [Request(str(day), tuple(group)) for day, group in groupby(files, key=lambda file: file.period.first_day)]
+        times = connection.execute(MISSING_TIMES, parameters).fetchall()
+    files = [remote_file(time) for (time,) in times]
+    files_by_day = groupby(files, key=lambda file: file.period.first_day)
+    return [Request(str(day), tuple(day_files)) for day, day_files in files_by_day]
 
 
 def cut_frames(context: Context, source: str, time: datetime, cut: Cutter) -> Batch:
+    """A frame round each storm that has a fix at that time. Channels that `cut` does not give are missing."""
     fixes = context.framed_fixes[context.framed_fixes["time"] == time]
     if fixes.empty:
         raise RefusedError(f"No storm in a waypoint's basin has a 6-hourly fix at {time}; load its track first.")
@@ -45,6 +49,6 @@ def cut_frames(context: Context, source: str, time: datetime, cut: Cutter) -> Ba
         for name, pixels in cut(fix.latitude, fix.longitude).items():
             values[FRAME_CHANNELS.index(name)] = pixels
         frames.append(Frame(time, fix.latitude, fix.longitude, pack_frame(values)))
-    ids = fixes["storm_id"].to_numpy()
-    rows = pd.DataFrame(frame.row for frame in frames).assign(source=source, storm_id=ids, track_id=ids)
+    storm_ids = fixes["storm_id"].to_numpy()
+    rows = pd.DataFrame(frame.row for frame in frames).assign(source=source, storm_id=storm_ids, track_id=storm_ids)
     return Batch(rows, scenes=[frame for frame in frames if not frame.is_empty])

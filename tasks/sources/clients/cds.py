@@ -18,13 +18,14 @@ from schemas.errors import CyclaneError, NotPublishedError, TooLargeError
 from schemas.settings import Settings
 from tasks.sources.base import RemoteFile
 from tasks.sources.clients import cds_jobs, http
-from tasks.sources.clients.retry import may_pass, pause, status_of, with_retries
+from tasks.sources.clients.retry import is_transient, pause, status_of, with_retries
 from warehouse.home import Home
 
 T = TypeVar("T")
 
 DATASET = "reanalysis-era5-single-levels"
 LICENCE = "cc-by"
+FIRST_POLL_S = 0.25
 LONGEST_POLL_S = 60.0
 # One of cdsapi's calls is up to three requests, each of which may be slow to connect and slow to answer.
 TIMEOUTS_PER_CALL = 6
@@ -35,6 +36,8 @@ warnings.filterwarnings("ignore", category=UserWarning, module="ecmwf.datastores
 
 
 class _Cds:
+    """cdsapi's client, with our own retries and deadlines."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         url, self.key = _credentials()
@@ -49,17 +52,21 @@ class _Cds:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
+        """Turns the library's errors into a sentence that does not show the key."""
         try:
             yield
         except CDS_ERRORS as error:
-            raise _explain(" ".join(str(error).replace(self.key, "***").split())) from None
+            reply = str(error).replace(self.key, "***")
+            raise _explain(" ".join(reply.split())) from None
 
     def submit(self, request_json: str) -> str:
+        """Starts a job, and returns its id."""
         return self.call(lambda: self.client.retrieve(DATASET, json.loads(request_json)).request_id)
 
     def results(self, job_id: str, deadline: float) -> Any:
+        """Waits for the job, and returns where its result is and how large."""
         job = self.call(lambda: self.client.client.get_remote(job_id))
-        pause_s = 0.25
+        pause_s = FIRST_POLL_S
         while not self.call(lambda: job.results_ready):
             if time.monotonic() > deadline:
                 raise CyclaneError(f"CDS job {job_id} is still queued or running; the next run picks it up.")
@@ -69,7 +76,9 @@ class _Cds:
 
 
 def fetch(home: Home, file: RemoteFile, target: Path) -> str:
-    cds, deadline = _Cds(home.settings), time.monotonic() + home.settings.cds_deadline_h * 3600
+    """Saves the result of the file's request, from a job that is at CDS already or from a new one."""
+    cds = _Cds(home.settings)
+    deadline = time.monotonic() + home.settings.cds_deadline_h * 3600
     resubmissions = 0
     with cds.explained():
         while True:
@@ -79,7 +88,7 @@ def fetch(home: Home, file: RemoteFile, target: Path) -> str:
                 return file.address
             except (*CDS_ERRORS, NotPublishedError) as error:
                 # While CDS is merely out of reach, or the key is wrong, the job may be fine.
-                if may_pass(error) or status_of(error) in (401, 403):
+                if is_transient(error) or status_of(error) in (401, 403):
                     raise
                 cds_jobs.forget(home, file, job_id)
                 _pause_or_give_up(home.settings, error, resubmissions, deadline)
@@ -87,14 +96,21 @@ def fetch(home: Home, file: RemoteFile, target: Path) -> str:
 
 
 def _pause_or_give_up(settings: Settings, error: Exception, resubmissions: int, deadline: float) -> None:
-    """A full queue passes, and a result that CDS has purged can be made again. A failed job would fail again."""
-    if "temporarily limited" in str(error) and time.monotonic() < deadline:
+    """Returns if the job is worth submitting again, and raises if it is not.
+
+    A full queue clears, and a result that CDS has purged can be made again, once. A failed job would fail again.
+    """
+    is_queue_full = "temporarily limited" in str(error)
+    if is_queue_full and time.monotonic() < deadline:
         pause(settings.retry_pause_s * 2 ** min(resubmissions, 6))
-    elif isinstance(error, NotPublishedError):
-        if resubmissions:
-            raise CyclaneError("CDS keeps losing the job's result; try again later.")
-    elif status_of(error) != 404 or resubmissions:
-        raise error
+        return
+    is_result_lost = isinstance(error, NotPublishedError)
+    is_job_lost = status_of(error) == 404
+    if (is_result_lost or is_job_lost) and resubmissions == 0:
+        return
+    if is_result_lost:
+        raise CyclaneError("CDS keeps losing the job's result; try again later.")
+    raise error
 
 
 def _download(settings: Settings, results: Any, target: Path) -> None:
@@ -108,12 +124,16 @@ def check_account(settings: Settings) -> None:
     cds = _Cds(settings)
     with cds.explained():
         cds.call(cds.client.client.check_authentication)
-        if LICENCE not in [licence["id"] for licence in cds.call(cds.client.client.get_accepted_licences)]:
+        licences = cds.call(cds.client.client.get_accepted_licences)
+        if not any(licence["id"] == LICENCE for licence in licences):
             raise _explain("licences not accepted")
 
 
 def _within(deadline_s: float, function: Callable[[], T]) -> T:
-    """A timeout on the socket does not stop a reply that trickles, and cdsapi offers no other."""
+    """The function's result, unless the deadline passes first.
+
+    A timeout on the socket does not stop a reply that trickles, and cdsapi offers no other.
+    """
     future: Future[T] = Future()
 
     def run() -> None:
@@ -130,6 +150,7 @@ def _within(deadline_s: float, function: Callable[[], T]) -> T:
 
 
 def _credentials() -> tuple[str, str]:
+    """CDS's URL and the user's key."""
     try:
         url, key, _ = cdsapi.api.get_url_key_verify(None, None, None)
     except Exception:  # cdsapi raises the base class.
@@ -147,7 +168,7 @@ def _credentials() -> tuple[str, str]:
 
 
 def _explain(reply: str) -> CyclaneError:
-    """CDS gives unlike errors one status code, so only their text tells them apart."""
+    """Our error for CDS's reply. CDS gives unlike errors one status code, so only their text tells them apart."""
     if "available yet" in reply:
         return NotPublishedError("CDS has not published those hours yet; try again in a day.")
     if "cost limits exceeded" in reply:

@@ -15,7 +15,8 @@ FORGET_AFTER = timedelta(days=7)
 
 
 def _path(home: Home, file: RemoteFile) -> Path:
-    return home.folder("cds-jobs") / f"{hashlib.sha256(file.address.encode()).hexdigest()[:16]}.json"
+    digest = hashlib.sha256(file.address.encode()).hexdigest()
+    return home.folder("cds-jobs") / f"{digest[:16]}.json"
 
 
 def _read(path: Path) -> dict:
@@ -33,28 +34,38 @@ def job_for(home: Home, file: RemoteFile, submit: Callable[[], str]) -> str:
     path = _path(home, file)
     with home.lock("cds-jobs"):
         record = _read(path)
-        # A job that another run finished after we planned still answers us. An older one was not enough.
-        if record and record.get("finished_at", "9999") > str(file.planned_at):
+        if record and _still_answers(record, file):
             return record["job_id"]
         record = {"job_id": submit(), "request": file.address, "submitted_at": str(utc_now())}
         _write(path, record)
         return record["job_id"]
 
 
+def _still_answers(record: dict, file: RemoteFile) -> bool:
+    """True for a job that is unfinished, or that another run finished after we planned. An older one was not enough."""
+    return "finished_at" not in record or record["finished_at"] > str(file.planned_at)
+
+
 def finish(home: Home, file: RemoteFile) -> None:
+    """Notes that the job's result has been dealt with, and drops the records of old jobs."""
+    path = _path(home, file)
     with home.lock("cds-jobs"):
-        if record := _read(_path(home, file)):
-            _write(_path(home, file), {"finished_at": str(utc_now())} | record)
-        for path in home.folder("cds-jobs").glob("*.json"):
-            if _read(path)["submitted_at"] < str(utc_now() - FORGET_AFTER):
-                path.unlink()
+        record = _read(path)
+        if record:
+            record.setdefault("finished_at", str(utc_now()))
+            _write(path, record)
+        oldest_kept = str(utc_now() - FORGET_AFTER)
+        for other_path in home.folder("cds-jobs").glob("*.json"):
+            if _read(other_path)["submitted_at"] < oldest_kept:
+                other_path.unlink()
 
 
 def forget(home: Home, file: RemoteFile, job_id: str) -> None:
-    """For a job that failed, or that CDS no longer has."""
+    """Drops the record of a job that failed, or that CDS no longer has."""
+    path = _path(home, file)
     with home.lock("cds-jobs"):
-        if _read(_path(home, file)).get("job_id") == job_id:
-            _path(home, file).unlink()
+        if _read(path).get("job_id") == job_id:
+            path.unlink()
 
 
 def unfinished(home: Home) -> list[str]:

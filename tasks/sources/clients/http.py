@@ -17,7 +17,9 @@ from tasks.sources.clients.retry import pause, status_of, with_retries
 from warehouse.home import Home
 
 MAX_DOWNLOAD_BYTES = 4 * 2**30
-# 468 is the SafeLine firewall's challenge.
+WHOLE_FILE = 200
+PART_OF_FILE = 206
+# 468 is how the SafeLine firewall turns away a client that is not a browser.
 TURNED_AWAY_STATUSES = (401, 403, 468)
 
 
@@ -28,7 +30,8 @@ class TurnedAwayError(CyclaneError):
 def without_password(url: str) -> str:
     """A URL that is fit for logs and tables."""
     parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+    _, _, host = parts.netloc.rpartition("@")
+    return parts._replace(netloc=host, query="").geturl()
 
 
 @contextmanager
@@ -37,7 +40,8 @@ def explained(url: str) -> Iterator[None]:
     try:
         yield
     except requests.RequestException as error:
-        shown, status = without_password(url), status_of(error)
+        shown = without_password(url)
+        status = status_of(error)
         if status == 404:
             raise NotPublishedError(f"{shown} does not exist (HTTP 404); check the URL setting.") from None
         if status in TURNED_AWAY_STATUSES:
@@ -57,14 +61,15 @@ def get(
     is_range_needed: bool = False,
     max_bytes: int = MAX_DOWNLOAD_BYTES,
 ) -> requests.Response:
-    """Writes the body over whatever `output` held, and tries again if the failure may pass."""
+    """Writes the body over whatever `output` held, and tries again after a transient failure."""
     headers = {"Range": f"bytes={byte_range.start}-{byte_range.stop - 1}"} if byte_range else {}
+    accepted_statuses = (PART_OF_FILE,) if is_range_needed else (WHOLE_FILE, PART_OF_FILE)
 
     def attempt() -> requests.Response:
         output.seek(0)
         output.truncate()
         with session.get(url, headers=headers, stream=True, timeout=settings.http_timeout_s) as response:
-            if response.status_code not in ((206,) if is_range_needed else (200, 206)):
+            if response.status_code not in accepted_statuses:
                 raise requests.HTTPError(response=response)
             _copy(response, output, time.monotonic() + settings.download_deadline_s, max_bytes)
             return response
@@ -77,6 +82,7 @@ def _copy(response: requests.Response, output: BinaryIO, deadline: float, max_by
         # read1 returns whatever has come, so a reply that only trickles still meets the deadline.
         while chunk := response.raw.read1(2**20, decode_content=True):
             output.write(chunk)
+            # Raises if the run is being stopped.
             pause(0)
             if time.monotonic() > deadline:
                 raise requests.Timeout
@@ -88,6 +94,7 @@ def _copy(response: requests.Response, output: BinaryIO, deadline: float, max_by
 
 
 def download(settings: Settings, url: str, target: Path) -> None:
+    """Saves the whole file to `target`."""
     with explained(url), requests.Session() as session, target.open("wb") as file:
         get(settings, session, url, file)
 
@@ -104,11 +111,12 @@ def probe(settings: Settings, url: str) -> None:
         explained(url),
         requests.get(url, headers={"Range": "bytes=0-0"}, stream=True, timeout=settings.http_timeout_s) as response,
     ):
-        if response.status_code not in (200, 206):
+        if response.status_code not in (WHOLE_FILE, PART_OF_FILE):
             raise requests.HTTPError(response=response)
 
 
 def exists(settings: Settings, url: str) -> bool:
+    """True if the file can be fetched just now."""
     try:
         probe(settings, url)
     except CyclaneError:

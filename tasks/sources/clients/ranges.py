@@ -17,34 +17,46 @@ ATTRIBUTES = ("scale_factor", "add_offset", "_FillValue", "missing_value", "vali
 AXES = ("time", "lat", "lon")
 
 
-class _Remote(io.RawIOBase):
+class _SeekableUrl(io.RawIOBase):
     """A remote file that h5py can seek in. Its metadata is scattered, so small reads fetch whole blocks."""
 
     def __init__(self, settings: Settings, session: requests.Session, url: str, head: bytes, size: int) -> None:
-        self.settings, self.session, self.url = settings, session, url
-        self.blocks, self.size, self.position = {0: head}, size, 0
+        self.settings = settings
+        self.session = session
+        self.url = url
+        self.size = size
+        self.position = 0
+        # The blocks fetched so far, by their first byte.
+        self.blocks = {0: head}
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self.position = offset + (0, self.position, self.size)[whence]
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self.position, io.SEEK_END: self.size}
+        self.position = origins[whence] + offset
         return self.position
 
     def readinto(self, buffer: Any) -> int:
-        content = self.between(self.position, min(self.position + len(buffer), self.size), in_blocks=True)
+        stop = min(self.position + len(buffer), self.size)
+        content = self._from_blocks(self.position, stop)
         buffer[: len(content)] = content
         self.position += len(content)
         return len(content)
 
-    def between(self, start: int, stop: int, in_blocks: bool = False) -> bytes:
-        if not in_blocks:
-            body = io.BytesIO()
-            response = http.get(self.settings, self.session, self.url, body, range(start, stop))
-            if response.headers.get("Content-Range") != f"bytes {start}-{stop - 1}/{self.size}":
-                raise ValueError("the file changed while it was read")
-            return body.getvalue()
-        offsets = range(start - start % BLOCK_BYTES, stop, BLOCK_BYTES)
-        for offset in set(offsets) - set(self.blocks):
-            self.blocks[offset] = self.between(offset, min(offset + BLOCK_BYTES, self.size))
-        return b"".join(self.blocks[offset] for offset in offsets)[start % BLOCK_BYTES :][: stop - start]
+    def fetch(self, start: int, stop: int) -> bytes:
+        """Exactly those bytes, in one request."""
+        body = io.BytesIO()
+        response = http.get(self.settings, self.session, self.url, body, range(start, stop))
+        if response.headers.get("Content-Range") != f"bytes {start}-{stop - 1}/{self.size}":
+            raise ValueError("the file changed while it was read")
+        return body.getvalue()
+
+    def _from_blocks(self, start: int, stop: int) -> bytes:
+        skipped = start % BLOCK_BYTES
+        block_starts = range(start - skipped, stop, BLOCK_BYTES)
+        for block_start in block_starts:
+            if block_start not in self.blocks:
+                self.blocks[block_start] = self.fetch(block_start, min(block_start + BLOCK_BYTES, self.size))
+        content = b"".join(self.blocks[block_start] for block_start in block_starts)
+        return content[skipped : skipped + stop - start]
 
 
 def fetch_variables(settings: Settings, url: str, names: list[str], target: Path) -> None:
@@ -55,11 +67,12 @@ def fetch_variables(settings: Settings, url: str, names: list[str], target: Path
     with http.explained(url), requests.Session() as session:
         with target.open("wb") as file:
             response = http.get(settings, session, url, file, range(BLOCK_BYTES))
-        if response.status_code == 200:
+        if response.status_code == http.WHOLE_FILE:
             return
+        head = target.read_bytes()
         try:
-            size = int(response.headers["Content-Range"].rpartition("/")[2])
-            copy = _copy_file(_Remote(settings, session, url, target.read_bytes(), size), names)
+            _, _, size = response.headers["Content-Range"].rpartition("/")
+            copy = _copy_file(_SeekableUrl(settings, session, url, head, int(size)), names)
         except (requests.RequestException, InterruptedError):
             raise
         except (OSError, KeyError, ValueError, RuntimeError, TypeError) as error:
@@ -68,21 +81,25 @@ def fetch_variables(settings: Settings, url: str, names: list[str], target: Path
     target.write_bytes(copy)
 
 
-def _copy_file(remote: _Remote, names: list[str]) -> bytes:
+def _copy_file(remote: _SeekableUrl, names: list[str]) -> bytes:
     content = io.BytesIO()
     with h5py.File(remote, "r") as source, h5py.File(content, "w") as copy:
         for axis in AXES:
             copy.create_dataset(axis, data=source[axis][:], track_times=False).make_scale(axis)
-        for name in (name for name in names if name == names[0] or name in source):
-            _copy_variable(remote, source[name], copy)
-        for each in copy:
-            copy[each].attrs.update({key: source[each].attrs[key] for key in ATTRIBUTES if key in source[each].attrs})
+        required_name = names[0]
+        for name in names:
+            if name == required_name or name in source:
+                _copy_variable(remote, source[name], copy)
+        for name in copy:
+            attributes = source[name].attrs
+            copy[name].attrs.update({key: attributes[key] for key in ATTRIBUTES if key in attributes})
     return content.getvalue()
 
 
-def _copy_variable(remote: _Remote, original: h5py.Dataset, copy: h5py.File) -> None:
+def _copy_variable(remote: _SeekableUrl, original: h5py.Dataset, copy: h5py.File) -> None:
     """Chunks are copied still compressed, and fetched while no HDF5 call holds that library's one lock."""
-    if original.nbytes > MAX_VARIABLE_BYTES or tuple(len(copy[axis]) for axis in AXES) != original.shape:
+    axis_lengths = tuple(len(copy[axis]) for axis in AXES)
+    if original.nbytes > MAX_VARIABLE_BYTES or original.shape != axis_lengths:
         raise ValueError(f"{original.name} has the shape {original.shape}")
     variable = copy.create_dataset_like(original.name, original, track_times=False)
     for place, axis in enumerate(AXES):
@@ -93,13 +110,14 @@ def _copy_variable(remote: _Remote, original: h5py.Dataset, copy: h5py.File) -> 
         variable[...] = original[...]
 
 
-def _copy_chunks(remote: _Remote, original: h5py.Dataset, variable: h5py.Dataset) -> None:
+def _copy_chunks(remote: _SeekableUrl, original: h5py.Dataset, variable: h5py.Dataset) -> None:
     chunks = [original.id.get_chunk_info(number) for number in range(original.id.get_num_chunks())]
     if not chunks:
         return
     # A variable's chunks lie together, so one request brings them all.
     start = min(chunk.byte_offset for chunk in chunks)
-    span = remote.between(start, max(chunk.byte_offset + chunk.size for chunk in chunks))
+    stop = max(chunk.byte_offset + chunk.size for chunk in chunks)
+    span = remote.fetch(start, stop)
     for chunk in chunks:
         offset = chunk.byte_offset - start
         variable.id.write_direct_chunk(chunk.chunk_offset, span[offset : offset + chunk.size], chunk.filter_mask)

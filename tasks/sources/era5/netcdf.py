@@ -8,81 +8,102 @@ import pandas as pd
 import xarray as xr
 
 from schemas.errors import RefusedError
-from tasks.sources.era5.cells import COMPONENTS, MONTHLY_STREAMS, Extract
+from tasks.sources.era5.cells import MONTHLY_STREAMS, WANTED_VARIABLES, Extract
 from tasks.sources.formats.nearest import nearest_cells
 from tasks.sources.formats.netcdf import open_netcdf
 
-UNITS = {"u10": r"m ?s(\*\*|\^)?-1|m/s", "v10": r"m ?s(\*\*|\^)?-1|m/s", "t2m": "K|kelvin", "msl": "Pa"}
+METRES_PER_SECOND = r"m ?s(\*\*|\^)?-1|m/s"
+UNIT_PATTERNS = {"u10": METRES_PER_SECOND, "v10": METRES_PER_SECOND, "t2m": "K|kelvin", "msl": "Pa"}
+AXES = ("time", "latitude", "longitude")
+SHORT_AXIS_NAMES = {"lat": "latitude", "lon": "longitude"}
 SLAB_VALUES = 16_000_000
 
 
 def extract(path: Path, waypoints: pd.DataFrame) -> Extract:
+    """The wanted variables at the cell nearest each waypoint."""
     with open_netcdf(path) as dataset:
-        found = Extract([str(name) for name in dataset.data_vars], _says_monthly(dataset))
-        wanted = [name for name in COMPONENTS if name in dataset]
-        if found.is_monthly or not wanted:
-            return found
+        variables = [str(name) for name in dataset.data_vars]
+        is_monthly = _says_monthly(dataset)
+        wanted = [name for name in WANTED_VARIABLES if name in dataset]
+        if is_monthly or not wanted:
+            return Extract(variables, is_monthly)
         _check_units(dataset, wanted)
-        dataset = _on_standard_axes(dataset[[*wanted, *({"expver"} & set(dataset.data_vars))]])
-        found.times = pd.DatetimeIndex(dataset["time"].values)
+        kept = [*wanted, "expver"] if "expver" in dataset.data_vars else wanted
+        dataset = _on_standard_axes(dataset[kept])
+        times = pd.DatetimeIndex(dataset["time"].values)
         cells = nearest_cells(waypoints, dataset["latitude"].values, dataset["longitude"].values)
-        if len(cells):
-            versions = range(dataset.sizes["expver"]) if "expver" in dataset.dims else [None]
-            for version in versions:
-                part = dataset if version is None else dataset.isel(expver=version)
-                found.frames.append(_sample(part, wanted, cells))
-    return found
+        if cells.empty:
+            return Extract(variables, is_monthly, times)
+        samples = [_sample(version, wanted, cells) for version in _versions(dataset)]
+    return Extract(variables, is_monthly, times, samples)
+
+
+def _versions(dataset: xr.Dataset) -> list[xr.Dataset]:
+    """One dataset for each expver. The classic layout holds final and preliminary hours along that dimension."""
+    if "expver" not in dataset.dims:
+        return [dataset]
+    return [dataset.isel(expver=place) for place in range(dataset.sizes["expver"])]
 
 
 def _says_monthly(dataset: xr.Dataset) -> bool | None:
-    stream = re.search(r'"stream": \["(\w+)"', str(dataset.attrs.get("history", "")))
-    steps = [dataset[name].attrs.get("GRIB_stepType", "") for name in COMPONENTS if name in dataset]
-    if "date" in dataset.dims or any(step.startswith("avg") for step in steps):
+    """Whether the file holds monthly means, or None if it does not say."""
+    step_types = [dataset[name].attrs.get("GRIB_stepType", "") for name in WANTED_VARIABLES if name in dataset]
+    if "date" in dataset.dims or any(step_type.startswith("avg") for step_type in step_types):
         return True
+    stream = re.search(r'"stream": \["(\w+)"', str(dataset.attrs.get("history", "")))
     return stream[1] in MONTHLY_STREAMS if stream else None
 
 
 def _check_units(dataset: xr.Dataset, names: list[str]) -> None:
     for name in names:
         units = dataset[name].attrs.get("units")
-        if units and not re.fullmatch(UNITS[name], units, re.IGNORECASE):
+        if units and not re.fullmatch(UNIT_PATTERNS[name], units, re.IGNORECASE):
             raise RefusedError(f"Its {name} is in {units}, which is not ERA5's unit; load the file as CDS gave it.")
 
 
 def _on_standard_axes(dataset: xr.Dataset) -> xr.Dataset:
-    """With dimensions time, latitude and longitude, and perhaps expver, whatever the layout."""
+    """The dataset with dimensions time, latitude and longitude, and perhaps expver, whatever the layout."""
     if "valid_time" in dataset.coords:
         if dataset["valid_time"].dims == ("time",):
             dataset = dataset.swap_dims(time="valid_time")
         dataset = dataset.drop_vars("time", errors="ignore").rename(valid_time="time")
-    dataset = dataset.rename({old: new for old, new in (("lat", "latitude"), ("lon", "longitude")) if old in dataset})
-    axes = ("time", "latitude", "longitude")
-    if any(axis not in dataset.coords for axis in axes) or dataset["time"].dtype.kind != "M":
+    dataset = dataset.rename({short: name for short, name in SHORT_AXIS_NAMES.items() if short in dataset})
+    if any(axis not in dataset.coords for axis in AXES) or dataset["time"].dtype.kind != "M":
         raise RefusedError("It lacks a time, latitude or longitude axis; load the file as CDS gave it.")
-    extra = [name for name in dataset.dims if name not in (*axes, "expver")]
-    if several := [name for name in extra if dataset.sizes[name] > 1]:
-        raise RefusedError(f"It has several values of {several[0]} per hour; request the single-level reanalysis.")
-    dataset = dataset.squeeze(extra)
-    return dataset.expand_dims([axis for axis in axes if axis not in dataset.dims]).transpose(*axes, ...)
+    extra_dimensions = [name for name in dataset.dims if name not in (*AXES, "expver")]
+    for name in extra_dimensions:
+        if dataset.sizes[name] > 1:
+            raise RefusedError(f"It has several values of {name} per hour; request the single-level reanalysis.")
+    dataset = dataset.squeeze(extra_dimensions)
+    scalar_axes = [axis for axis in AXES if axis not in dataset.dims]
+    return dataset.expand_dims(scalar_axes).transpose(*AXES, ...)
 
 
 def _sample(dataset: xr.Dataset, names: list[str], cells: pd.DataFrame) -> pd.DataFrame:
+    """A row for each time and waypoint."""
     times = dataset["time"].values
     versions = dataset["expver"].values.astype(float) if "expver" in dataset else np.nan
+    version_by_time = np.broadcast_to(np.squeeze(versions), times.shape)
     return pd.DataFrame(
         {
             "waypoint_id": np.tile(cells["waypoint_id"].to_numpy(), len(times)),
             "time": np.repeat(times, len(cells)),
-            "expver": np.repeat(np.broadcast_to(np.squeeze(versions), times.shape), len(cells)),
+            "expver": np.repeat(version_by_time, len(cells)),
             **{name: _at_cells(dataset[name], cells).ravel() for name in names},
         }
     )
 
 
 def _at_cells(variable: xr.DataArray, cells: pd.DataFrame) -> np.ndarray:
-    """Time by waypoint. Read in slabs of time, so that a large box needs little memory."""
-    rows, columns = cells["row"].to_numpy(), cells["column"].to_numpy()
+    """The values by time and waypoint. They are read in slabs of time, so that a large box needs little memory."""
+    rows = cells["row"].to_numpy()
+    columns = cells["column"].to_numpy()
     box = variable[:, rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
-    steps = max(1, SLAB_VALUES // (box.shape[1] * box.shape[2]))
-    slabs = (box[start : start + steps].values for start in range(0, len(box), steps))
-    return np.concatenate([slab[:, rows - rows.min(), columns - columns.min()] for slab in slabs]).astype(float)
+    rows_in_box = rows - rows.min()
+    columns_in_box = columns - columns.min()
+    times_per_slab = max(1, SLAB_VALUES // (box.shape[1] * box.shape[2]))
+    values = []
+    for start in range(0, len(box), times_per_slab):
+        slab = box[start : start + times_per_slab].values
+        values.append(slab[:, rows_in_box, columns_in_box])
+    return np.concatenate(values).astype(float)

@@ -36,8 +36,9 @@ class _Header:
     lacking: Sequence[str]
 
 
-def read_text(path: Path, encoding: str | None = None, max_bytes: int = MAX_TEXT_BYTES) -> str:
+def read_text(path: Path, encoding: str | None = None, max_bytes: int | None = None) -> str:
     """The text of a file, or of a `.gz`, with every line ending as a newline."""
+    max_bytes = max_bytes or MAX_TEXT_BYTES
     with _open_text(path, encoding) as file:
         text = file.read(max_bytes + 1)
     if len(text) > max_bytes:

@@ -1,7 +1,9 @@
+import inspect
 from datetime import datetime, timedelta
 
 import netCDF4
 import numpy as np
+import pandas as pd
 import pytest
 import rasterio
 import rioxarray
@@ -11,7 +13,10 @@ from PIL import Image
 from schemas.errors import CyclaneError
 from tasks.reports.tile_files import load_tile, write_tile
 from tasks.simulation.files import write_gridsat
+from tasks.sources.base import Context
+from tasks.sources.gridsat import SOURCE
 from tests.helpers import add_waypoints, load, load_text, query, refusal, versions, write
+from warehouse.scenes import read_tile, write_scene
 from warehouse.upkeep import tidy
 
 TIME = datetime(2018, 9, 14, 6)
@@ -150,6 +155,47 @@ def test_however_the_globe_is_stored_its_tiles_are_the_same(home, globe, encodin
         dataset.to_netcdf(path := write(home, b"", "g.nc"), encoding={"irwin_cdr": packing | encoding})
     load(home, "gridsat", path)
     np.testing.assert_allclose(load_tile(home, "A", TIME), expected_k(10, 179.9), atol=1e-4)
+
+
+def tiles_read_from(home, path):
+    batch = SOURCE.read(path, Context(home))
+    (scene,) = batch.scenes
+    write_scene(home, scene)
+    pixels = [read_tile(home, scene.name, (row.south_row, row.west_column)) for row in batch.rows.itertuples()]
+    return batch.rows.drop(columns="scene"), pixels
+
+
+@pytest.mark.parametrize(
+    "places",
+    [
+        [(18.25, 111.25)],
+        [(10, 179.9)],
+        [(-10, -179.99), (0, 0)],
+        [(69.9, 20), (75, 30)],
+        [(-70, -175)],
+    ],
+)
+def test_the_fast_path_gives_the_same_tiles_as_the_crop(home, globe, monkeypatch, places):
+    add_waypoints(home, **{f"W{number}": place for number, place in enumerate(places)})
+    reader = inspect.getmodule(SOURCE.read)
+    with monkeypatch.context() as patch:
+        patch.setattr(reader, "_cropped_image", lambda *_: pytest.fail("the fast path was not taken"))
+        fast_rows, fast_pixels = tiles_read_from(home, globe)
+    monkeypatch.setattr(reader, "read_only_chunk", lambda path, name: None)
+    cropped_rows, cropped_pixels = tiles_read_from(home, globe)
+    pd.testing.assert_frame_equal(fast_rows, cropped_rows, check_exact=True)
+    np.testing.assert_array_equal(fast_pixels, cropped_pixels)
+
+
+@pytest.mark.parametrize("columns", [np.r_[5000:5143, 0:200], np.array([5142])], ids=["date line", "one column"])
+def test_a_classic_cut_out_is_cropped_wherever_its_columns_lie(home, globe, tmp_path, columns):
+    add_waypoints(home, A=(10, 179.9))
+    with xr.open_dataset(globe, mask_and_scale=False) as dataset:
+        cut_out = dataset.isel(lat=slice(1000, 1300)).load().isel(lon=columns)
+    cut_out.drop_encoding().to_netcdf(tmp_path / "cut.nc", engine="scipy")
+    rows, (pixels,) = tiles_read_from(home, tmp_path / "cut.nc")
+    is_held = np.isin((rows["west_column"].item() + np.arange(256)) % 5143, columns)
+    np.testing.assert_allclose(pixels, np.where(is_held, expected_k(10, 179.9), np.nan), atol=1e-4)
 
 
 def test_a_flipped_bit_within_the_chunk_is_refused(home, globe):
