@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import rioxarray  # noqa: F401  (adds .rio to xarray)
 import xarray as xr
 from rasterio.transform import Affine
 from rasterio.windows import Window
@@ -64,6 +63,9 @@ def _cropped_image(
     The file may be one chunk, so it is cropped once for all the tiles. The box is given in pixels and not in degrees,
     because longitudes may jump at the date line or at Greenwich.
     """
+    # Imported here because it adds half a second to every command that lists the sources, and few files are cropped.
+    import rioxarray  # noqa: F401  (adds .rio to xarray)
+
     image = np.full((grid.ROWS, grid.COLUMNS), grid.FILL, np.int16)
     tiles = [grid.tile_indices(*corner) for corner in corners]
     rows = _span_holding(grid_rows, [tile_rows for tile_rows, _ in tiles])
