@@ -1,3 +1,5 @@
+"""Small steps that many tests share."""
+
 import os
 import subprocess
 import sys
@@ -41,7 +43,13 @@ def frame(home, sql):
 
 def fixed_clock(time):
     """In place of `schemas.units.datetime`, it sets Cyclane's and the stand-ins' time, and no library's."""
-    return type("Clock", (datetime,), {"now": staticmethod(lambda zone: time.replace(tzinfo=zone))})
+
+    class Clock(datetime):
+        @staticmethod
+        def now(zone):
+            return time.replace(tzinfo=zone)
+
+    return Clock
 
 
 def versions(home):
@@ -58,6 +66,7 @@ def load(home, source, *paths, **options):
 
 
 def write(home, content, name=None):
+    """Writes a file in a new folder beside the home, and returns its path."""
     path = home.path.parent / uuid.uuid4().hex / (name or "file.txt")
     path.parent.mkdir()
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -69,6 +78,7 @@ def load_text(home, source, content, name=None, **options):
 
 
 def refusal(report):
+    """The one problem of a load that took no file."""
     assert report.files == 0
     (problem,) = report.problems
     return problem
@@ -93,7 +103,7 @@ def write_era5(home, times, expver="0001", latitudes=(20.25, 20.0), longitudes=(
 
 
 def store_season(home, season, days):
-    """Tracks through the road in, and station winds at three waypoints, the last held out."""
+    """Ingests the season's tracks, and stores station winds at three waypoints, the last held out."""
     positions = {"A": (20.0, 128.0), "B": (21.5, 126.25), "HELD": (23.0, 123.75)}
     lines = [f"{name},{north},{east},{name == 'HELD'}" for name, (north, east) in positions.items()]
     load_text(home, "waypoints", "\n".join(["waypoint_id,latitude,longitude,holdout", *lines]))
@@ -116,7 +126,7 @@ def cyclane(*arguments, cwd=None, **environment):
 
 
 def api(url, path, **body):
-    """Prefect answers 503 while SQLite is busy, and its own clients try again."""
+    """Posts to Prefect's API. It answers 503 while SQLite is busy, so this tries again as its own clients do."""
     with requests.Session() as session:
         retry = Retry(6, allowed_methods=None, status_forcelist=[503], backoff_factor=0.2)
         session.mount("http://", HTTPAdapter(max_retries=retry))
@@ -126,7 +136,7 @@ def api(url, path, **body):
 
 
 def wait_for(condition, deadline_s=120):
-    """The deadline only ends a hang; no test measures speed by it."""
+    """Returns the condition's first true value. The deadline only ends a hang; no test measures speed by it."""
     deadline = time.monotonic() + deadline_s
     while not (result := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
@@ -135,19 +145,22 @@ def wait_for(condition, deadline_s=120):
 
 
 def data_calls(stand_in, word=""):
+    """The paths with that word that were asked for, without the polling of CDS's jobs."""
     return [path for method, path in stand_in.calls if word in path and (method == "POST" or "/api/" not in path)]
 
 
-def brief_order(model, settings="", years=("", ""), seed=0):
+def brief_request(model, settings="", years=("", ""), seed=0):
+    """A training request that takes a few steps. `years` are those to train and to validate on."""
     # Imported here so that tests of ingestion never wait for torch.
     from tasks.modelling.request import TrainingRequest
 
-    return TrainingRequest.from_form(
-        model, *years, "default", "", f"recipe.max_epochs=2 recipe.min_epoch_steps=3 {settings}", seed
-    )
+    train_years, validate_years = years
+    settings = f"recipe.max_epochs=2 recipe.min_epoch_steps=3 {settings}"
+    return TrainingRequest.from_form(model, train_years, validate_years, settings=settings, seed=seed)
 
 
-def train_briefly(home, model, settings="", **order):
+def train_briefly(home, model, settings="", **request):
+    # Imported here for the same reason.
     from tasks.modelling.train import train_model
 
-    return train_model(home, brief_order(model, settings, **order))
+    return train_model(home, brief_request(model, settings, **request))

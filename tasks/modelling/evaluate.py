@@ -17,22 +17,21 @@ from warehouse.commit import upsert
 from warehouse.home import Home
 from warehouse.query import Connection, connect
 
-# The optional inputs that are numbers, which the baselines can take too.
-NUMERIC_MODALITIES = {"ships"}
-
 
 @dataclass(frozen=True)
 class Evaluation:
+    """One model's test, beside the baselines'."""
+
     model: StoredModel
-    trial: EvaluationSet
-    # The model's first, then the baselines'.
+    test_set: EvaluationSet
+    # By method: the model's first, then the baselines'.
     ensembles: dict[str, Ensemble]
     # Rows of the scores table.
     scores: pd.DataFrame
 
 
 def evaluate_model(home: Home, model_id: str, period: Period | None) -> Evaluation:
-    """On the given period, or on everything after the model's own."""
+    """Tests a stored model on the given period, or on everything after the model's own, and records the scores."""
     model = StoredModel(home, model_id)
     with connect(home) as connection:
         return evaluate_beside_baselines(home, connection, model, period)
@@ -41,34 +40,43 @@ def evaluate_model(home: Home, model_id: str, period: Period | None) -> Evaluati
 def evaluate_beside_baselines(
     home: Home, connection: Connection, model: StoredModel, period: Period | None
 ) -> Evaluation:
-    kind = model.kind
-    test = find_test(connection, kind, model.source, model.seen, period)
+    """As `evaluate_model`, on the snapshot of the warehouse that the caller already reads."""
+    spec = model.spec
+    test = find_test(connection, spec, model.source, model.seen_periods, period)
     log.info("Testing %s on %s (%d samples).", model.id, test.period, len(test.cases))
-    numeric = NUMERIC_MODALITIES & set(model.network.channels)
-    training, validation = (
-        _labelled(connection, model, split, numeric)
-        for split in find_splits(connection, kind, model.source, *model.seen)
+
+    training, validation = find_splits(connection, spec, model.source, model.training_period, model.validation_period)
+    baseline_modalities = set(spec.baseline_modalities) & set(model.network.channels)
+    training_samples = _labelled_samples(connection, model, training, baseline_modalities)
+    validation_samples = _labelled_samples(connection, model, validation, baseline_modalities)
+    test_samples = _labelled_samples(connection, model, test, model.network.channels)
+    test_set = EvaluationSet(
+        spec=spec,
+        name="test",
+        split=test,
+        samples=test_samples,
+        subsets=spec.subsets(connection, test.cases, test_samples),
+        base_rates=base_rates(spec, training_samples),
     )
-    samples = _labelled(connection, model, test, model.network.channels)
-    trial = EvaluationSet(
-        kind, "test", test, samples, kind.subsets(connection, test.cases, samples), base_rates(kind, training)
-    )
-    ensembles = {kind.name: model.draw(test.cases, samples)}
-    with progress_bar("Fitting the baselines", len(kind.baselines)) as advance:
-        for name, baseline in kind.baselines.items():
-            ensembles[name] = baseline(training, validation, samples, model.network.config.diffusion.members)
+
+    ensembles = {spec.name: model.draw(test.cases, test_samples)}
+    members = model.network.config.diffusion.members
+    with progress_bar("Fitting the baselines", len(spec.baselines)) as advance:
+        for name, baseline in spec.baselines.items():
+            ensembles[name] = baseline(training_samples, validation_samples, test_samples, members)
             advance(1)
-    return Evaluation(model, trial, ensembles, record_test(home, model.id, trial, ensembles))
+    scores = record_test(home, model.id, test_set, ensembles)
+    return Evaluation(model, test_set, ensembles, scores)
 
 
-def _labelled(connection: Connection, model: StoredModel, split: Split, modalities: Collection[str]) -> Samples:
-    inputs = model.kind.inputs(connection, model.source, split.cases, model.features, modalities)
-    return model.kind.with_labels(inputs, connection, model.source, split.cases)
+def _labelled_samples(connection: Connection, model: StoredModel, split: Split, modalities: Collection[str]) -> Samples:
+    inputs = model.spec.build_inputs(connection, model.source, split.cases, model.features, modalities)
+    return model.spec.with_labels(inputs, connection, model.source, split.cases)
 
 
-def record_test(home: Home, model_id: str, trial: EvaluationSet, ensembles: dict[str, Ensemble]) -> pd.DataFrame:
-    """The rows replace those of the model's last test."""
-    scores = score_rows(trial, ensembles).assign(model_id=model_id)
+def record_test(home: Home, model_id: str, test_set: EvaluationSet, ensembles: dict[str, Ensemble]) -> pd.DataFrame:
+    """Scores the ensembles, stores the rows in place of those of the model's last test, and returns them."""
+    scores = score_rows(test_set, ensembles).assign(model_id=model_id)
     upsert(home, SCORES, scores, replacing={"model_id": [model_id], "split": ["test"]})
     refresh_catalog(home)
     return scores

@@ -1,4 +1,4 @@
-"""The record of trained models, and which are current: one for each kind and target source."""
+"""The record of trained models, and which are current: one for each model name and target source."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ import pandas as pd
 from schemas.errors import CyclaneError, NotEnoughDataError
 from schemas.tables import MODELS
 from schemas.units import utc_now
+from tasks.modelling.names import DEFAULT_MODEL
 from warehouse.catalog import refresh_catalog
 from warehouse.commit import upsert
 from warehouse.home import Home
@@ -21,18 +22,19 @@ def write_files(home: Home, model_id: str, contents: dict[str, bytes]) -> None:
 
 
 def has_files(home: Home, model_id: str) -> bool:
-    return {".safetensors", ".json"} <= {Path(name).suffix for name in home.store.files(f"models/{model_id}")}
+    """Whether both the model's weights and its card are stored."""
+    suffixes = {Path(name).suffix for name in home.store.files(f"models/{model_id}")}
+    return suffixes.issuperset({".safetensors", ".json"})
 
 
 def read_files(home: Home, model_id: str) -> dict[str, bytes]:
-    if not has_files(home, model_id):
-        raise CyclaneError(
-            f"The files of {model_id} are gone from {home.store.root}/models; restore them, or train again."
-        )
+    """The content of each of the model's files, by name."""
+    _require_files(home, model_id)
     return {Path(name).name: home.store.read(name) for name in home.store.files(f"models/{model_id}")}
 
 
 def find_model(home: Home, model_id: str) -> pd.Series:
+    """The model's row of the models table."""
     models = read_table(home, MODELS).set_index("model_id", drop=False)
     if model_id not in models.index:
         raise CyclaneError(f"There is no model {model_id!r}; `cyclane models --all` lists them.")
@@ -40,23 +42,26 @@ def find_model(home: Home, model_id: str) -> pd.Series:
 
 
 def trained_by(home: Home, flow_run_id: str) -> str:
+    """The id of the model that the flow run trained."""
     models = read_table(home, MODELS)
     return models["model_id"][models["flow_run_id"] == flow_run_id].iloc[-1]
 
 
 def models_like(home: Home, model: str, target_source: str) -> pd.DataFrame:
+    """The rows of that model and target source, of which at most one is current."""
     models = read_table(home, MODELS)
     return models[(models["model"] == model) & (models["target_source"] == target_source)]
 
 
 def current_models(home: Home, model: str | None = None) -> pd.DataFrame:
-    """Of one kind, or of all. It is an error if there is none."""
+    """The rows of the current models with that name, or with any. It is an error if there is none."""
     models = read_table(home, MODELS)
-    models = models[models["model"] == model] if model else models
+    if model:
+        models = models[models["model"] == model]
     if models["is_current"].any():
         return models[models["is_current"]]
     if models["is_experiment"].all():
-        raise NotEnoughDataError(f"There is no trained model yet; run `cyclane train {model or 'madiff'}`.")
+        raise NotEnoughDataError(f"There is no trained model yet; run `cyclane train {model or DEFAULT_MODEL}`.")
     newest = models[~models["is_experiment"]].sort_values("trained_at")["model_id"].iloc[-1]
     raise NotEnoughDataError(
         f"No {model or 'trained'} model has beaten persistence, so none is current; "
@@ -64,26 +69,42 @@ def current_models(home: Home, model: str | None = None) -> pd.DataFrame:
     )
 
 
-def lines_of_models(home: Home) -> pd.DataFrame:
-    """For each kind and target, the current model or else the newest, with the samples stored at the last training."""
+def current_model_ids(home: Home) -> list[str]:
+    """Unlike `current_models`, it may find none."""
     models = read_table(home, MODELS)
-    lines = models[models["is_current"] | ~models["is_experiment"]].sort_values(["is_current", "trained_at"])
-    lines["stored_samples"] = lines.groupby(["model", "target_source"])["stored_samples"].transform("max")
-    return lines.drop_duplicates(["model", "target_source"], keep="last")
+    is_current = models["is_current"].astype(bool)
+    return list(models["model_id"][is_current])
 
 
-def make_current(home: Home, model: pd.Series, rolled_back: str | None = None) -> None:
-    """In one commit, so that there are never two. The caller holds the lock."""
+def lines_of_models(home: Home) -> pd.DataFrame:
+    """For each model name and target source, the current model or else the newest.
+
+    Its stored_samples is the most that any of their trainings found, whether or not that model became current.
+    """
+    line = ["model", "target_source"]
+    models = read_table(home, MODELS)
+    models = models[models["is_current"] | ~models["is_experiment"]].sort_values(["is_current", "trained_at"])
+    models["stored_samples"] = models.groupby(line)["stored_samples"].transform("max")
+    return models.drop_duplicates(line, keep="last")
+
+
+def make_current(home: Home, model: pd.Series, rolled_back_id: str | None = None) -> None:
+    """Puts the model in the current one's place, in one commit so that there are never two. The caller holds `LOCK`."""
     alike = models_like(home, model["model"], model["target_source"])
-    is_it = alike["model_id"] == model["model_id"]
-    promoted_at = alike["promoted_at"].mask(is_it, utc_now()).mask(alike["model_id"] == rolled_back)
-    upsert(home, MODELS, alike.assign(is_current=is_it, promoted_at=promoted_at))
+    is_chosen = alike["model_id"] == model["model_id"]
+    promoted_at = alike["promoted_at"].mask(is_chosen, utc_now())
+    # A model that is rolled back forgets its promotion, so that a second rollback does not return to it.
+    promoted_at = promoted_at.mask(alike["model_id"] == rolled_back_id)
+    upsert(home, MODELS, alike.assign(is_current=is_chosen, promoted_at=promoted_at))
     refresh_catalog(home)
 
 
 def promote(home: Home, model_id: str) -> None:
+    """Makes a model current, whatever its scores."""
     with home.lock(LOCK):
-        make_current(home, _with_files(home, find_model(home, model_id)))
+        model = find_model(home, model_id)
+        _require_files(home, model_id)
+        make_current(home, model)
 
 
 def roll_back(home: Home, model: str, target_source: str | None = None) -> tuple[str, str]:
@@ -102,10 +123,14 @@ def roll_back(home: Home, model: str, target_source: str | None = None) -> tuple
             raise CyclaneError(
                 f"No model was current before {leaving['model_id']}; choose one with `cyclane models promote`."
             )
-        make_current(home, _with_files(home, earlier.iloc[-1]), leaving["model_id"])
-    return leaving["model_id"], earlier["model_id"].iloc[-1]
+        returning = earlier.iloc[-1]
+        _require_files(home, returning["model_id"])
+        make_current(home, returning, rolled_back_id=leaving["model_id"])
+    return leaving["model_id"], returning["model_id"]
 
 
-def _with_files(home: Home, model: pd.Series) -> pd.Series:
-    read_files(home, model["model_id"])
-    return model
+def _require_files(home: Home, model_id: str) -> None:
+    if not has_files(home, model_id):
+        raise CyclaneError(
+            f"The files of {model_id} are gone from {home.store.root}/models; restore them, or train again."
+        )

@@ -1,14 +1,15 @@
-"""The shape of a model on the warehouse. Training, scoring and forecasting know nothing else of it."""
+"""What a model must say of itself. Training, scoring and forecasting know nothing else of it."""
 
 import zlib
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
 from datetime import timedelta
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
+from model.core.config import Config
 from model.core.forecaster import Forecaster
 from model.core.samples import Ensemble, Samples
 from model.evaluation.baselines.common import Baseline
@@ -16,105 +17,141 @@ from model.evaluation.studies import Study
 from schemas.definition import Table
 from schemas.period import Period
 from tasks.modelling.features import Features
+from tasks.modelling.subsets import Subsets
 from warehouse.query import Connection
 
 # The first and last lead, in hours.
 Span = tuple[int, int]
-# Each subset's name, as "grouping: class", and which cases are in it.
-Subsets = dict[str, np.ndarray]
+# The baseline that every model has, and must beat to become current.
+PERSISTENCE = "persistence"
 
 
-@dataclass(frozen=True)
-class Event:
-    """Something that happens or not, at one lead."""
+class Event(ABC):
+    """Something that has happened or not by one lead, and whose forecast chance is scored."""
 
+    # The prefix of its metrics in the scores table.
     name: str
     title: str
     lead_h: int
-    # 1 or 0 for each sample, NaN where unknown.
-    outcome: Callable[[Samples], np.ndarray]
-    # None from a method that does not forecast it.
-    chance: Callable[[Samples, Ensemble], np.ndarray | None]
+
+    @property
+    def span_h(self) -> Span:
+        return self.lead_h, self.lead_h
+
+    @abstractmethod
+    def outcome(self, samples: Samples) -> np.ndarray:
+        """For each labelled sample, 1 if it happened, 0 if it did not, and NaN if that is unknown."""
+
+    @abstractmethod
+    def chance(self, samples: Samples, ensemble: Ensemble) -> np.ndarray | None:
+        """Its forecast chance for each sample, or None from a method that does not forecast it."""
 
 
-@dataclass(frozen=True)
-class ModelSpec:
+class ModelSpec(ABC):
+    """How one model meets the warehouse. Each model has a subclass, which is listed in `specs`.
+
+    In every method, `source` is the target source: whose wind the model learns, such as era5 or CMA.
+    """
+
+    # As it is written in commands and tables, and as it is written in sentences.
     name: str
     title: str
+
     network: type[Forecaster]
-    presets: dict[str, Any]
-    studies: Callable[[Any], dict[str, Study]]
-    # Persistence is always the first.
-    baselines: dict[str, Baseline]
-    # The leads that are pooled for every subset. The first span is the headline.
-    spans_h: tuple[Span, ...]
+    presets: ClassVar[Mapping[str, Config]]
+    # The modalities that only add to others, so that nothing can be trained on them alone.
+    auxiliary_modalities: tuple[str, ...] = ()
+
+    # The column that names what is forecast.
+    subject: str
     # How far before and after its issue time a case reaches into what other cases use.
     look_back: timedelta
     horizon: timedelta
-    # The column that names what is forecast, and the table that forecasts go to.
-    subject: str
-    table: Table
+    # Whether it forecasts only in the places that it was trained on.
+    keeps_to_learnt_places: bool = False
+    # The tables whose versions a trained model records, and the table that its forecasts go to.
     tables_read: tuple[str, ...]
-    # The named target source, checked, or the one with most data.
-    choose_target: Callable[[Connection, str | None], str]
-    # In time order: subject, storm_id, time, place, is_trainable and is_scored, and whatever the rest here need.
-    find_cases: Callable[[Connection, str, Period], pd.DataFrame]
-    # What makes a case trainable and what makes one scored, in words. `{source}` is filled in.
-    trainable_rule: str
-    scored_rule: str
-    why_no_forecast: Callable[[Connection, str, Period], str]
-    # Reads nothing stamped after each case's issue time.
-    inputs: Callable[[Connection, str, pd.DataFrame, Features, Collection[str]], Samples]
-    # For "track" and each optional input: its records' subject, time and source.
-    input_records: Callable[[Connection, str, pd.DataFrame], dict[str, pd.DataFrame]]
-    with_labels: Callable[[Samples, Connection, str, pd.DataFrame], Samples]
-    subsets: Callable[[Connection, pd.DataFrame, Samples], Subsets]
-    events: tuple[Event, ...] = ()
-    # Whether it forecasts only in the places that it learnt.
-    stays_in_place: bool = False
-    # Sample by lead, or one for each sample: the table's columns beside the ensemble's.
-    more_columns: Callable[[pd.DataFrame, Samples, Ensemble], dict[str, np.ndarray]] = lambda *_: {}
+    forecast_table: Table
 
-    def leads(self, span: Span) -> slice:
-        return slice(self.network.leads_h.index(span[0]), self.network.leads_h.index(span[1]) + 1)
+    # `PERSISTENCE` comes first.
+    baselines: ClassVar[Mapping[str, Baseline]]
+    # The optional modalities that are plain numbers, which the baselines are given too.
+    baseline_modalities: tuple[str, ...] = ()
+    # The leads that are pooled for every subset. The first span is the headline.
+    spans_h: tuple[Span, ...]
+    events: tuple[Event, ...] = ()
+    # The subsets whose names start with one of these get a column in each study's table.
+    study_subset_prefixes: tuple[str, ...] = ()
+
+    @abstractmethod
+    def choose_source(self, connection: Connection, named: str | None) -> str:
+        """The named target source, checked, or else the one with most data."""
+
+    @abstractmethod
+    def find_cases(self, connection: Connection, source: str, period: Period) -> pd.DataFrame:
+        """Every case that can be forecast from in the period, in time order.
+
+        The columns are the subject, storm_id, time, place, is_trainable, is_scored, and whatever else the model's own
+        methods need.
+        """
+
+    @abstractmethod
+    def trainable_rule(self, source: str) -> str:
+        """What makes a case trainable, in words that follow "Training needs"."""
+
+    @abstractmethod
+    def scored_rule(self, source: str) -> str:
+        """What makes a case scored, in words that follow "Each sample has"."""
+
+    @abstractmethod
+    def why_no_forecast(self, connection: Connection, source: str, period: Period) -> str:
+        """What to tell a user when the period has no case."""
+
+    @abstractmethod
+    def build_inputs(
+        self, connection: Connection, source: str, cases: pd.DataFrame, features: Features, modalities: Collection[str]
+    ) -> Samples:
+        """The cases' samples, without labels. It must read nothing stamped after each case's issue time."""
+
+    @abstractmethod
+    def with_labels(self, samples: Samples, connection: Connection, source: str, cases: pd.DataFrame) -> Samples:
+        """The same samples with what followed, for training and scoring."""
+
+    @abstractmethod
+    def input_records(self, connection: Connection, source: str, cases: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """The subject, time and source of the records of "track" and of each modality, for a forecast's provenance."""
+
+    @abstractmethod
+    def subsets(self, connection: Connection, cases: pd.DataFrame, samples: Samples) -> Subsets:
+        """The subsets of labelled test cases that are also scored on their own."""
+
+    @abstractmethod
+    def studies(self, config: Any) -> dict[str, Study]:
+        """The ablations and sweeps that an experiment can run around one of the model's configs."""
+
+    def learnt_inputs(self, network: Forecaster) -> set[str]:
+        """The inputs that a trained network had data for, by the names with which a study's variants ask for them."""
+        return set(network.channels)
+
+    def extra_columns(self, cases: pd.DataFrame, samples: Samples, ensemble: Ensemble) -> dict[str, np.ndarray]:
+        """The forecast table's columns beside the winds. Each is sample by lead, or has one value for each sample."""
+        return {}
+
+    @property
+    def headline_span_h(self) -> Span:
+        return self.spans_h[0]
+
+    @property
+    def headline_leads(self) -> slice:
+        return self.leads(self.headline_span_h)
+
+    def leads(self, span_h: Span) -> slice:
+        """Where the span's leads lie along a forecast's lead axis."""
+        first_h, last_h = span_h
+        leads_h = self.network.leads_h
+        return slice(leads_h.index(first_h), leads_h.index(last_h) + 1)
 
     def seeds(self, cases: pd.DataFrame) -> list[int]:
+        """A random seed for each case, from its subject and time alone, so that a forecast repeats exactly."""
         names = cases[self.subject] + cases["time"].dt.strftime(" %Y%m%d%H")
         return [zlib.crc32(name.encode()) for name in names]
-
-
-def classes(grouping: str, values: np.ndarray | pd.Series, edges: list[float], names: list[str]) -> Subsets:
-    """Each class starts at the edge before it. A NaN is in none."""
-    values = np.asarray(values, float)
-    places = np.where(np.isnan(values), -1, np.digitize(values, edges))
-    return {f"{grouping}: {name}": places == place for place, name in enumerate(names)}
-
-
-def locate(records: pd.DataFrame, cases: pd.DataFrame, subject: str, offsets_h: np.ndarray) -> np.ndarray:
-    """Case by offset: the position of that subject's record at that hour, or -1."""
-    subjects = pd.Index(pd.concat([records[subject], cases[subject]]).unique())
-
-    def keys(rows: pd.DataFrame) -> np.ndarray:
-        return subjects.get_indexer(rows[subject]) * 2**32 + hours(rows["time"])
-
-    wanted = keys(cases)[:, None] + offsets_h
-    return pd.Index(keys(records)).get_indexer(wanted.ravel()).reshape(wanted.shape)
-
-
-def windows_over(
-    records: pd.DataFrame, cases: pd.DataFrame, subject: str, offsets_h: np.ndarray
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """The records that some case's window holds, and each window as indices into them."""
-    records = records.sort_values(["time", subject])
-    found = locate(records, cases, subject, offsets_h)
-    used = np.unique(found[found >= 0])
-    return records.iloc[used], np.where(found >= 0, np.searchsorted(used, found), -1)
-
-
-def values_at(records: pd.DataFrame, column: str, places: np.ndarray) -> np.ndarray:
-    """The column at places from `locate`, NaN where there is no record."""
-    return np.append(records[column].to_numpy(np.float32), np.float32("nan"))[places]
-
-
-def hours(times: pd.Series) -> np.ndarray:
-    return times.to_numpy().astype("datetime64[h]").astype(np.int64)

@@ -1,6 +1,7 @@
-"""Every kind of model, by name."""
+"""Every model's spec, by the name that it has in `names`."""
 
-from tasks.modelling.madiff.spec import MADIFF
-from tasks.modelling.tcdm.spec import TCDM
+from tasks.modelling.madiff.spec import MadiffSpec
+from tasks.modelling.spec import ModelSpec
+from tasks.modelling.tcdm.spec import TcdmSpec
 
-MODEL_SPECS = {kind.name: kind for kind in (MADIFF, TCDM)}
+MODEL_SPECS: dict[str, ModelSpec] = {spec.name: spec for spec in (MadiffSpec(), TcdmSpec())}

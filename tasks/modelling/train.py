@@ -1,157 +1,146 @@
 """Trains a model on the warehouse, scores it on the validation period, and registers it."""
 
-import hashlib
 import json
 import uuid
 from dataclasses import asdict, dataclass, replace
 
-import numpy as np
 import pandas as pd
 
 from model.core import fitting, storage
 from model.core.config import Config
 from model.core.forecaster import Forecaster
-from model.core.samples import Ensemble, Samples
 from model.core.training import Epoch, Run
 from schemas.errors import CyclaneError
 from schemas.tables import MODELS, SCORES
 from schemas.units import utc_now
 from tasks.console import log, progress_bar
-from tasks.modelling.features import Features, device_of
-from tasks.modelling.gate import challenge
+from tasks.modelling.features import device_of
+from tasks.modelling.promotion import promote_if_better
 from tasks.modelling.registry import write_files
 from tasks.modelling.request import TrainingRequest
-from tasks.modelling.scoring import EvaluationSet, base_rates, score_rows
-from tasks.modelling.splits import Split, find_splits, hold_out, trainable_cases
+from tasks.modelling.scoring import score_rows
+from tasks.modelling.spec import PERSISTENCE
+from tasks.modelling.splits import hold_out
+from tasks.modelling.training_set import TrainingSet
 from warehouse.catalog import refresh_catalog
 from warehouse.commit import upsert
 from warehouse.home import Home
-from warehouse.query import Connection, connect
+from warehouse.query import connect
 
 
 @dataclass(frozen=True)
 class Trained:
+    """A model that has just been stored."""
+
     model_id: str
-    # Rows of the scores table.
+    # Its validation rows of the scores table.
     scores: pd.DataFrame
     # Whether it became current, and why.
     verdict: str = ""
 
 
-class TrainingSet:
-    """The training and validation samples, built once for any number of models."""
-
-    def __init__(self, home: Home, connection: Connection, order: TrainingRequest) -> None:
-        kind, self.home, self.features = order.kind, home, Features(home)
-        self.kind, self.source = kind, kind.choose_target(connection, order.target)
-        self.training, self.validation = find_splits(connection, kind, self.source, order.train, order.validate)
-        log.info(
-            "Training %s on %s (%d samples of %s wind).",
-            kind.title,
-            self.training.period,
-            len(self.training.cases),
-            self.source,
-        )
-        log.info("Validating on %s (%d samples).", self.validation.period, len(self.validation.cases))
-        self.cases = pd.concat([self.training.cases, self.validation.cases], ignore_index=True)
-        inputs = kind.inputs(connection, self.source, self.cases, self.features, order.config.modalities)
-        self.samples = kind.with_labels(inputs, connection, self.source, self.cases)
-        self.is_training = np.arange(len(self.cases)) < len(self.training.cases)
-        self.digest = self.samples.digest()
-        self.stored_samples = len(trainable_cases(connection, kind, self.source))
-        versions = dict(connection.execute("SELECT table_name, version FROM snapshot").fetchall())
-        self.versions = {name: versions[name] for name in kind.tables_read}
-        rates = base_rates(kind, self.samples[self.is_training])
-        self.trial = EvaluationSet(kind, "validate", self.validation, self.samples[~self.is_training], {}, rates)
-
-    def has(self, modality: str) -> bool:
-        return modality in self.samples.streams and bool(
-            (self.samples.streams[modality].windows[self.is_training] >= 0).any()
-        )
-
-    def fingerprint(self, order: TrainingRequest) -> str:
-        config = replace(order.config, modalities=tuple(filter(self.has, order.config.modalities)))
-        content = [self.digest, len(self.training.cases), asdict(config), order.seed, device_of(self.home).type]
-        return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
-
-    def baseline(self, name: str, samples: Samples, members: int) -> Ensemble:
-        return self.kind.baselines[name](self.samples[self.is_training], self.trial.samples, samples, members)
-
-
-def train_model(home: Home, order: TrainingRequest) -> Trained:
+def train_model(home: Home, request: TrainingRequest) -> Trained:
+    """Trains and records a model, and makes it current if it is good enough."""
     with connect(home) as connection:
-        lessons = TrainingSet(home, connection, order)
-        trained = learn(lessons, order)
-        return replace(trained, verdict=challenge(home, connection, trained.model_id, trained.scores, lessons.trial))
+        training_set = TrainingSet(home, connection, request)
+        trained = train_and_record(training_set, request)
+        verdict = promote_if_better(home, connection, trained.model_id, trained.scores, training_set.validation_set)
+    return replace(trained, verdict=verdict)
 
 
-def learn(lessons: TrainingSet, order: TrainingRequest, is_experiment: bool = False) -> Trained:
-    """Trains, scores and records a model. It is not current yet."""
-    home, kind, config, trial = lessons.home, order.kind, order.config, lessons.trial
-    fingerprint = lessons.fingerprint(order)
-    checkpoint = home.folder("scratch") / f"{kind.name}-{fingerprint}.checkpoint"
+def train_and_record(training_set: TrainingSet, request: TrainingRequest, is_experiment: bool = False) -> Trained:
+    """Trains a model, and stores its files, its validation scores and its row. It is not current yet."""
+    home = training_set.home
+    fingerprint = training_set.fingerprint(request)
+    checkpoint = home.folder("scratch") / f"{request.spec.name}-{fingerprint}.checkpoint"
     if checkpoint.exists():
         log.info("Resuming from the last epoch of an earlier run.")
-    network, history = _fit(lessons, config, Run(order.seed, device_of(home), checkpoint))
-    model_id = f"{kind.name}-{utc_now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
-    encoders = {name: card for name, card in lessons.features.cards.items() if name in network.channels}
-    card = storage.Card(
-        asdict(config), lessons.source, encoders, order.seed, lessons.versions, history, network.scaling
-    )
+    network, history = _fit(training_set, request.config, Run(request.seed, device_of(home), checkpoint))
+
+    model_id = f"{request.spec.name}-{utc_now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
+    card = _card(training_set, request, network, history)
     write_files(home, model_id, storage.pack(network, card))
-    ensembles = {
-        kind.name: fitting.draw(network, trial.samples, kind.seeds(trial.split.cases)),
-        "persistence": lessons.baseline("persistence", trial.samples, config.diffusion.members),
-    }
-    scores = score_rows(trial, ensembles).assign(model_id=model_id)
+    scores = _validation_scores(training_set, network, request.config.diffusion.members).assign(model_id=model_id)
     upsert(home, SCORES, scores)
-    row = _model_row(lessons, order, network) | {
-        "model_id": model_id,
-        "fingerprint": fingerprint,
-        "is_experiment": is_experiment,
-    }
+    row = _model_row(training_set, request, network)
+    row |= {"model_id": model_id, "fingerprint": fingerprint, "is_experiment": is_experiment}
     upsert(home, MODELS, pd.DataFrame([row]))
     refresh_catalog(home)
     checkpoint.unlink(missing_ok=True)
     return Trained(model_id, scores)
 
 
-def _fit(lessons: TrainingSet, config: Config, how: Run) -> tuple[Forecaster, list[Epoch]]:
-    if not any(map(lessons.has, set(config.modalities) - {"storm"})):
+def _fit(training_set: TrainingSet, config: Config, run: Run) -> tuple[Forecaster, list[Epoch]]:
+    spec = training_set.spec
+    main_modalities = set(config.modalities) - set(spec.auxiliary_modalities)
+    if not any(training_set.has(modality) for modality in main_modalities):
         raise CyclaneError(f"The training period has no {' or '.join(config.modalities)}; choose other modalities.")
-    is_held = ~lessons.is_training
-    is_held[lessons.is_training] = hold_out(lessons.kind, lessons.training.cases, config.held_out_share)
-    with progress_bar(f"Training on {how.device}", config.recipe.max_epochs) as advance:
+    # Every validation sample is held out, and a share of the training storms.
+    is_held_out = ~training_set.is_training
+    is_held_out[training_set.is_training] = hold_out(spec, training_set.training.cases, config.held_out_share)
+    fitted_samples = training_set.samples[~is_held_out]
+    held_out_samples = training_set.samples[is_held_out]
+    with progress_bar(f"Training on {run.device}", config.recipe.max_epochs) as advance:
 
         def on_epoch(epoch: Epoch) -> None:
             log.info("Epoch %d: loss %.4f, held out %.4f.", epoch.number, epoch.train_loss, epoch.validation_loss)
             advance(1)
 
-        samples = lessons.samples[~is_held], lessons.samples[is_held]
+        logged_run = replace(run, on_epoch=on_epoch)
         try:
-            return fitting.train(lessons.kind.network, config, *samples, replace(how, on_epoch=on_epoch))
+            return fitting.train(spec.network, config, fitted_samples, held_out_samples, logged_run)
         except FloatingPointError:
             raise CyclaneError("Training diverged; lower recipe.learning_rate.") from None
 
 
-def _model_row(lessons: TrainingSet, order: TrainingRequest, network: Forecaster) -> dict:
-    row = {
-        "model": order.kind.name,
-        "preset": order.preset,
-        "settings": json.dumps(order.settings, sort_keys=True),
-        "seed": order.seed,
-        "target_source": lessons.source,
+def _card(
+    training_set: TrainingSet, request: TrainingRequest, network: Forecaster, history: list[Epoch]
+) -> storage.Card:
+    encoders = {name: card for name, card in training_set.features.cards.items() if name in network.channels}
+    return storage.Card(
+        asdict(request.config),
+        training_set.source,
+        encoders,
+        request.seed,
+        training_set.table_versions,
+        history,
+        network.scaling,
+    )
+
+
+def _validation_scores(training_set: TrainingSet, network: Forecaster, members: int) -> pd.DataFrame:
+    """The network's, beside those of persistence."""
+    spec = training_set.spec
+    validation_set = training_set.validation_set
+    samples = validation_set.samples
+    persistence = spec.baselines[PERSISTENCE]
+    ensembles = {
+        spec.name: fitting.draw(network, samples, spec.seeds(validation_set.split.cases)),
+        # The validation samples both give persistence its spread and are the ones that it forecasts.
+        PERSISTENCE: persistence(training_set.training_samples, samples, samples, members),
+    }
+    return score_rows(validation_set, ensembles)
+
+
+def _model_row(training_set: TrainingSet, request: TrainingRequest, network: Forecaster) -> dict:
+    return {
+        "model": request.spec.name,
+        "preset": request.preset,
+        "settings": json.dumps(request.settings, sort_keys=True),
+        "seed": request.seed,
+        "target_source": training_set.source,
         "modalities": ",".join(network.channels),
         "is_current": False,
-        "is_simulated": lessons.home.is_simulated,
+        "is_simulated": training_set.home.is_simulated,
         "trained_at": utc_now(),
-        "stored_samples": lessons.stored_samples,
-        "table_versions": json.dumps(lessons.versions),
+        "stored_samples": training_set.stored_samples,
+        "table_versions": json.dumps(training_set.table_versions),
         "parameters": sum(weights.numel() for weights in network.parameters()),
-        "flow_run_id": order.flow_run_id,
+        "flow_run_id": request.flow_run_id,
+        "train_start": training_set.training.period.start,
+        "train_end": training_set.training.period.end,
+        "train_samples": len(training_set.training.cases),
+        "validate_start": training_set.validation.period.start,
+        "validate_end": training_set.validation.period.end,
+        "validate_samples": len(training_set.validation.cases),
     }
-    return row | _describe("train", lessons.training) | _describe("validate", lessons.validation)
-
-
-def _describe(name: str, split: Split) -> dict:
-    return {f"{name}_start": split.period.start, f"{name}_end": split.period.end, f"{name}_samples": len(split.cases)}

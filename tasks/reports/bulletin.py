@@ -8,30 +8,42 @@ import pandas as pd
 from tasks.console import Section
 
 BLUE = "#1763a6"
+BLACK = "#222222"
+GREY = "#999999"
+PLOT_DPI = 110
 BEST_TRACK_NOTE = "This rests on best tracks, which were drawn up afterwards and are better than any known at the time."
 
 
 @dataclass(frozen=True)
 class Bulletin:
+    """A forecast as it is shown."""
+
     table: Section
     cautions: list[str]
     plots: list[Path]
 
 
 def title_of(subject: str, forecasts: pd.DataFrame, is_simulated: bool) -> str:
-    kind = "hindcast" if forecasts["is_hindcast"].all() else "forecast"
-    return f"{'simulated ' * is_simulated}{subject} {kind}".capitalize()
+    """Such as "Simulated wind hindcast"."""
+    product = "hindcast" if forecasts["is_hindcast"].all() else "forecast"
+    title = f"simulated {subject} {product}" if is_simulated else f"{subject} {product}"
+    return title.capitalize()
 
 
-def ranges_kt(path: pd.DataFrame, leads_h: tuple[int, ...]) -> list[str]:
-    leads = path[path["lead_h"].isin(leads_h)].itertuples()
-    return [f"{lead.median_kt:.0f} ({lead.lower95_kt:.0f}–{lead.upper95_kt:.0f})" for lead in leads]
+def ranges_kt(forecast: pd.DataFrame, leads_h: tuple[int, ...]) -> list[str]:
+    """One forecast's median and 95% interval at each of those leads, such as "45 (30–62)"."""
+    rows = forecast[forecast["lead_h"].isin(leads_h)]
+    return [f"{row.median_kt:.0f} ({row.lower95_kt:.0f}–{row.upper95_kt:.0f})" for row in rows.itertuples()]
 
 
 def chance_text(chance: float | None, status: str) -> str:
-    """A thousand scenarios cannot show that anything is certain or impossible."""
+    """A chance as a percentage. A thousand scenarios cannot show that anything is certain or impossible."""
     if chance is None or pd.isna(chance):
         return "unknown"
     if status == "partial":
         return f"≥{min(chance, 0.99):.0%}"
-    return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"
+    if chance < 0.01:
+        return "<1%"
+    if chance > 0.99:
+        return ">99%"
+    return f"{chance:.0%}"

@@ -5,111 +5,129 @@ from pathlib import Path
 from model.evaluation.resampling import RESAMPLES
 from model.evaluation.scores import ALARM_CHANCE
 from tasks.modelling.evaluate import Evaluation
-from tasks.modelling.scoring import ALL, within
+from tasks.modelling.scoring import select_scores
 from tasks.modelling.spec import Event
+from tasks.modelling.stored import StoredModel
+from tasks.modelling.subsets import ALL, grouping_of
 from tasks.reports import curves
 from tasks.reports.page import Part, write_page
-from tasks.reports.tables import METRICS, methods_table, span_label, subsets_table
+from tasks.reports.tables import (
+    COMPARISON_METRICS,
+    EVENT_METRICS,
+    WIND_METRICS,
+    methods_table,
+    span_label,
+    subsets_table,
+)
 from warehouse.home import Home
 
-SCORES = list(METRICS)[: list(METRICS).index("calibration_error") + 1]
-COMPARISONS = [metric for metric in METRICS if "_gap_" in metric or "_dm_" in metric]
+ERROR_METRICS = ["mae_kt", "rmse_kt", "crps_kt"]
+HOW_TO_READ = (
+    f"Winds are in knots. Under each score is its 95% interval, from resampling whole storms {RESAMPLES:,} "
+    "times, if there are at least five."
+)
 
 
 def write_evaluation(home: Home, evaluation: Evaluation) -> Path:
-    kind, model = evaluation.trial.kind, evaluation.model
-    parts = [describe(evaluation), *_score_parts(evaluation), *(_event_part(evaluation, each) for each in kind.events)]
-    parts += [_subsets_part(evaluation), _size_part(evaluation)]
-    return write_page(home, model.id, f"{kind.title} on {evaluation.trial.split.period}", parts)
+    """Writes the test's page, and returns its path."""
+    model = evaluation.model
+    event_parts = [_event_part(evaluation, event) for event in model.spec.events]
+    parts = [
+        Part("", [describe_model(model), describe_test(evaluation), HOW_TO_READ]),
+        _scores_part(evaluation),
+        _calibration_part(evaluation),
+        *event_parts,
+        _subsets_part(evaluation),
+        _size_part(evaluation),
+    ]
+    return write_page(home, model.id, f"{model.spec.title} on {evaluation.test_set.split.period}", parts)
 
 
-def describe(evaluation: Evaluation) -> Part:
-    model, cases = evaluation.model, evaluation.trial.split.cases
+def describe_model(model: StoredModel) -> str:
+    """A paragraph on how the model was trained."""
     settings = "" if model.row["settings"] == "{}" else f" with {model.row['settings']}"
-    return Part(
-        "",
-        [
-            f"{model.id} ({model.row['preset']} preset{settings}, seed {model.card.seed}) learnt "
-            f"{model.source} wind from {', '.join(model.network.channels)}. "
-            f"It was trained on {model.seen[0]} and validated on {model.seen[1]}.",
-            f"The test has {len(cases):,} samples from {cases['storm_id'].nunique():,} storms. Each has "
-            f"{model.kind.scored_rule.format(source=model.source)}. They are hindcasts: archives know more than a "
-            "forecaster did at the time.",
-            f"Winds are in knots. Under each score is its 95% interval, from resampling whole storms {RESAMPLES:,} "
-            "times, if there are at least five.",
-        ],
+    modalities = ", ".join(model.network.channels)
+    return (
+        f"{model.id} ({model.row['preset']} preset{settings}, seed {model.card.seed}) learnt "
+        f"{model.source} wind from {modalities}. "
+        f"It was trained on {model.training_period} and validated on {model.validation_period}."
     )
 
 
-def _score_parts(evaluation: Evaluation) -> list[Part]:
-    span = evaluation.trial.kind.spans_h[0]
-    headline = within(evaluation.scores, span)
-    scores = Part(
-        f"Scores at {span_label(span)}",
-        [
-            "MAE is the median's, and RMSE the mean's. The baselines learn from the same training period, without "
-            "imagery or text. One that gives a single number is spread by its own validation errors.",
-        ],
-        [
-            methods_table(
-                "Every method on the same samples",
-                headline,
-                [m for m in SCORES if span[0] < span[1] or m != "sample_rmse_kt"],
-            ),
-            methods_table(
-                "Against the model (positive: the model is better; p: Diebold-Mariano)",
-                headline,
-                COMPARISONS,
-            ),
-        ],
-        [curves.by_lead(evaluation, metric) for metric in ("mae_kt", "rmse_kt", "crps_kt")],
+def describe_test(evaluation: Evaluation) -> str:
+    """A paragraph on the samples that the model was tested on."""
+    model = evaluation.model
+    cases = evaluation.test_set.split.cases
+    return (
+        f"The test has {len(cases):,} samples from {cases['storm_id'].nunique():,} storms. Each has "
+        f"{model.spec.scored_rule(model.source)}. They are hindcasts: archives know more than a "
+        "forecaster did at the time."
     )
-    calibration = Part(
-        "Calibration",
-        ["A calibrated method follows the dotted lines. One whose ranks pile up at the ends is too sure."],
-        pictures=[
-            curves.reliability(evaluation),
-            curves.rank_histogram(evaluation),
-            curves.by_lead(evaluation, "coverage95"),
-        ],
+
+
+def _scores_part(evaluation: Evaluation) -> Part:
+    span_h = evaluation.model.spec.headline_span_h
+    headline = select_scores(evaluation.scores, span_h)
+    metrics = list(WIND_METRICS)
+    if span_h[0] == span_h[1]:
+        # At a single lead, a sample's RMSE is only its absolute error.
+        metrics.remove("sample_rmse_kt")
+    explanation = (
+        "MAE is the median's, and RMSE the mean's. The baselines learn from the same training period, without "
+        "imagery or text. One that gives a single number is spread by its own validation errors."
     )
-    return [scores, calibration]
+    comparison_title = "Against the model (positive: the model is better; p: Diebold-Mariano)"
+    tables = [
+        methods_table("Every method on the same samples", headline, metrics),
+        methods_table(comparison_title, headline, list(COMPARISON_METRICS)),
+    ]
+    pictures = [curves.by_lead(evaluation, metric) for metric in ERROR_METRICS]
+    return Part(f"Scores at {span_label(span_h)}", [explanation], tables, pictures)
+
+
+def _calibration_part(evaluation: Evaluation) -> Part:
+    explanation = "A calibrated method follows the dotted lines. One whose ranks pile up at the ends is too sure."
+    pictures = [
+        curves.reliability(evaluation),
+        curves.rank_histogram(evaluation),
+        curves.by_lead(evaluation, "coverage95"),
+    ]
+    return Part("Calibration", [explanation], pictures=pictures)
 
 
 def _event_part(evaluation: Evaluation, event: Event) -> Part:
-    chosen, name = within(evaluation.scores, (event.lead_h,) * 2), evaluation.trial.kind.name
-    cases = chosen.loc[(name, f"{event.name}_cases")]
-    metrics = [metric for metric in METRICS if metric.startswith(f"{event.name}_")]
-    facts = (
-        f"It happened in {cases['value']:,.0f} of {cases['samples']:,} samples. Brier skill is against its rate in "
-        f"training, {evaluation.trial.base_rates[event.name]:.1%}."
+    selected = select_scores(evaluation.scores, event.span_h)
+    occurrences = selected.loc[(evaluation.model.spec.name, f"{event.name}_cases")]
+    base_rate = evaluation.test_set.base_rates[event.name]
+    metrics = [metric for metric in EVENT_METRICS if metric.startswith(f"{event.name}_")]
+    explanation = (
+        f"It happened in {occurrences['value']:,.0f} of {occurrences['samples']:,} samples. "
+        f"Brier skill is against its rate in training, {base_rate:.1%}."
     )
-    alarm = f" It counts as forecast when its chance reaches {ALARM_CHANCE:.0%}." * (
-        f"{event.name}_hit_rate" in metrics
-    )
-    return Part(
-        event.title, [facts + alarm], [methods_table("", chosen, metrics)], curves.event_curves(evaluation, event)
-    )
+    if f"{event.name}_hit_rate" in metrics:
+        explanation += f" It counts as forecast when its chance reaches {ALARM_CHANCE:.0%}."
+    table = methods_table("", selected, metrics)
+    return Part(event.title, [explanation], [table], curves.event_curves(evaluation, event))
 
 
 def _subsets_part(evaluation: Evaluation) -> Part:
-    kind, scores = evaluation.trial.kind, evaluation.scores
-    groupings = dict.fromkeys(name.partition(": ")[0] for name in scores["subset"].unique() if name != ALL)
-    # Transfer to other basins is judged over every span.
-    spans = {grouping: kind.spans_h if grouping == "basin" else kind.spans_h[:1] for grouping in groupings}
-    tables = [subsets_table(kind, scores, grouping, span) for grouping in groupings for span in spans[grouping]]
+    spec = evaluation.model.spec
+    subsets = evaluation.scores["subset"].unique()
+    groupings = dict.fromkeys(grouping_of(subset) for subset in subsets if subset != ALL)
+    tables = []
+    for grouping in groupings:
+        # Transfer to other basins is judged over every span.
+        spans_h = spec.spans_h if grouping == "basin" else (spec.headline_span_h,)
+        tables += [subsets_table(spec, evaluation.scores, grouping, span_h) for span_h in spans_h]
     return Part("Subsets", ["A class with no sample is left out. The scores table has every metric for each."], tables)
 
 
 def _size_part(evaluation: Evaluation) -> Part:
-    curve = curves.size_curve(evaluation)
+    scores = curves.scores_by_ensemble_size(evaluation)
+    explanation = "Each smaller ensemble is drawn from the model's own members."
     pictures = [
-        curves.by_size(curve, "Errors by ensemble size", ["mae_kt", "rmse_kt", "crps_kt"]),
-        curves.by_size(curve, "Coverage by ensemble size", ["coverage95"]),
+        curves.by_size(scores, "Errors by ensemble size", ERROR_METRICS, unit="knots"),
+        curves.by_size(scores, "Coverage by ensemble size", ["coverage95"], unit="share"),
         curves.learning_curve(evaluation),
     ]
-    return Part(
-        "Ensemble size and training",
-        ["Each smaller ensemble is drawn from the model's own members."],
-        pictures=pictures,
-    )
+    return Part("Ensemble size and training", [explanation], pictures=pictures)

@@ -1,70 +1,114 @@
 """The report of an experiment: each study as a table of means and deviations over the seeds."""
 
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from tasks.console import Section
-from tasks.modelling.experiment import SEEDS, Findings
-from tasks.modelling.scoring import ALL
+from tasks.modelling.experiment import SEEDS_STUDY, Experiment
+from tasks.modelling.scoring import select_scores
 from tasks.modelling.spec import Span
-from tasks.reports.evaluation import describe
+from tasks.modelling.subsets import ALL, class_of
+from tasks.reports.evaluation import describe_model, describe_test
 from tasks.reports.page import Part, write_page
-from tasks.reports.tables import BRIEF, METRICS, span_label
+from tasks.reports.tables import BRIEF_METRICS, METRICS, span_label
 from warehouse.home import Home
 
 
-def _summary(rows: pd.DataFrame, subset: str, metric: str, span: Span) -> str | None:
-    is_span = (rows["first_lead_h"] == span[0]) & (rows["last_lead_h"] == span[1])
-    values, form = rows["value"][is_span & (rows["subset"] == subset) & (rows["metric"] == metric)], METRICS[metric][1]
-    if values.empty:
-        return None
-    return f"{values.mean():{form}}" + (f" ± {values.std():{form}}" if len(values) > 1 else "")
+class _Column(NamedTuple):
+    heading: str
+    subset: str
+    metric: str
+    span_h: Span
 
 
-def _table(title: str, groups: dict[str, pd.DataFrame], columns: dict[str, tuple[str, str, Span]]) -> Section:
-    """Columns that nothing has are left out."""
-    cells = {header: [_summary(rows, *column) for rows in groups.values()] for header, column in columns.items()}
-    cells = {header: column for header, column in cells.items() if any(column)}
-    if any("parameters" in rows for rows in groups.values()):
-        cells["parameters"] = [
-            f"{rows['parameters'].iloc[0]:,}" if "parameters" in rows else None for rows in groups.values()
-        ]
-    return Section(title, ["", *cells], list(zip(groups, *cells.values(), strict=True)))
+def write_experiment(home: Home, experiment: Experiment) -> Path:
+    """Writes the experiment's page, and returns its path."""
+    model = experiment.reference.model
+    seed_count = experiment.scores["seed"].nunique()
+    noun = "seeds" if seed_count > 1 else "seed"
+    introduction = [
+        describe_model(model),
+        describe_test(experiment.reference),
+        f"Each variant was trained with {seed_count} {noun} on the same samples. A cell is the mean over "
+        f"them ± their standard deviation. {model.id}.html, beside this file, is the first seed's full report.",
+        *experiment.remarks,
+    ]
+    parts = [
+        Part("", introduction),
+        Part("Studies", tables=list(study_tables(experiment).values())),
+        Part("The whole model by subset", tables=[_subsets_table(experiment)]),
+    ]
+    return write_page(home, f"{model.id}-experiment", f"{model.spec.title} experiment", parts)
 
 
-def study_tables(findings: Findings) -> dict[str, Section]:
-    """The whole model's seeds stand beside the baselines."""
-    kind, first, tables = findings.first.trial.kind, findings.first.scores, {}
-    span, subsets = kind.spans_h[0], list(first["subset"].unique())
-    columns = {METRICS[metric][0]: (ALL, metric, span) for metric in BRIEF}
-    datasets = [name for name in subsets if name.startswith(("waypoints: ", "distance: within"))]
-    columns |= {f"MAE, {name.partition(': ')[2]}": (name, "mae_kt", span) for name in datasets}
-    for name, study in findings.studies.items():
-        groups = dict(iter(findings.scores[findings.scores["study"] == name].groupby("variant", sort=False)))
-        if name == SEEDS:
-            groups |= dict(iter(first[first["method"] != kind.name].groupby("method", sort=False)))
-        tables[name] = _table(
-            f"{study.title}: {'test' if study.is_tested else 'validation'}, {span_label(span)}, knots", groups, columns
-        )
+def study_tables(experiment: Experiment) -> dict[str, Section]:
+    """A table for each study, with a row for each variant. The whole model's seeds stand beside the baselines."""
+    spec = experiment.reference.model.spec
+    span_h = spec.headline_span_h
+    reference_scores = experiment.reference.scores
+    columns = [_Column(METRICS[metric].heading, ALL, metric, span_h) for metric in BRIEF_METRICS]
+    for subset in reference_scores["subset"].unique():
+        if subset.startswith(spec.study_subset_prefixes):
+            columns.append(_Column(f"MAE, {class_of(subset)}", subset, "mae_kt", span_h))
+
+    tables = {}
+    for name, study in experiment.studies.items():
+        study_scores = experiment.scores[experiment.scores["study"] == name]
+        scores_by_label = _grouped(study_scores, "variant")
+        if name == SEEDS_STUDY:
+            baseline_scores = reference_scores[reference_scores["method"] != spec.name]
+            scores_by_label |= _grouped(baseline_scores, "method")
+        split = "test" if study.is_tested else "validation"
+        tables[name] = _study_table(f"{study.title}: {split}, {span_label(span_h)}, knots", scores_by_label, columns)
     return tables
 
 
-def _subsets_table(findings: Findings) -> Section:
-    kind, rows, cells = findings.first.trial.kind, findings.scores[findings.scores["study"] == SEEDS], []
-    columns = [(metric, span) for span in kind.spans_h for metric in ("mae_kt", "rmse_kt", "coverage95")]
-    for subset in rows["subset"].unique():
-        cells.append((subset, *(_summary(rows, subset, *column) for column in columns)))
-    return Section("", ["subset", *(f"{METRICS[metric][0]}, {span_label(span)}" for metric, span in columns)], cells)
+def _grouped(scores: pd.DataFrame, column: str) -> dict[str, pd.DataFrame]:
+    return dict(list(scores.groupby(column, sort=False)))
 
 
-def write_experiment(home: Home, findings: Findings) -> Path:
-    model, seeds = findings.first.model, findings.scores["seed"].nunique()
-    notes = [
-        *describe(findings.first).paragraphs[:2],
-        f"Each variant was trained with {seeds} seed{'s' * (seeds > 1)} on the same samples. A cell is the mean over "
-        f"them ± their standard deviation. {model.id}.html, beside this file, is the first seed's full report.",
-    ]
-    parts = [Part("", notes + findings.remarks), Part("Studies", tables=list(study_tables(findings).values()))]
-    parts.append(Part("The whole model by subset", tables=[_subsets_table(findings)]))
-    return write_page(home, f"{model.id}-experiment", f"{model.kind.title} experiment", parts)
+def _study_table(title: str, scores_by_label: dict[str, pd.DataFrame], columns: list[_Column]) -> Section:
+    """Columns that nothing has are left out."""
+    cells_by_heading = {}
+    for column in columns:
+        cells_by_heading[column.heading] = [
+            _over_seeds(scores, column.subset, column.metric, column.span_h) for scores in scores_by_label.values()
+        ]
+    cells_by_heading["parameters"] = [_parameter_count(scores) for scores in scores_by_label.values()]
+    shown = {heading: cells for heading, cells in cells_by_heading.items() if any(cells)}
+    rows = list(zip(scores_by_label, *shown.values(), strict=True))
+    return Section(title, ["", *shown], rows)
+
+
+def _parameter_count(scores: pd.DataFrame) -> str | None:
+    """None for a baseline."""
+    return f"{scores['parameters'].iloc[0]:,}" if "parameters" in scores else None
+
+
+def _subsets_table(experiment: Experiment) -> Section:
+    spec = experiment.reference.model.spec
+    scores = experiment.scores[experiment.scores["study"] == SEEDS_STUDY]
+    columns = list(product(spec.spans_h, ("mae_kt", "rmse_kt", "coverage95")))
+    headings = [f"{METRICS[metric].heading}, {span_label(span_h)}" for span_h, metric in columns]
+    rows = []
+    for subset in scores["subset"].unique():
+        cells = [_over_seeds(scores, subset, metric, span_h) for span_h, metric in columns]
+        rows.append((subset, *cells))
+    return Section("", ["subset", *headings], rows)
+
+
+def _over_seeds(scores: pd.DataFrame, subset: str, metric: str, span_h: Span) -> str | None:
+    """One score's mean, ± its standard deviation if there are several seeds. None if it was not scored."""
+    selected = select_scores(scores, span_h, subset).reset_index()
+    values = selected["value"][selected["metric"] == metric]
+    if values.empty:
+        return None
+    number_format = METRICS[metric].number_format
+    mean = format(values.mean(), number_format)
+    if len(values) == 1:
+        return mean
+    deviation = format(values.std(), number_format)
+    return f"{mean} ± {deviation}"

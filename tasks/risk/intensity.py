@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -11,12 +10,13 @@ import pandas as pd
 from model.risk.exposure import HORIZON_H
 from model.risk.scenarios import Intensities
 from schemas.errors import CyclaneError
-from schemas.period import FIX_LASTS, Period, cycle_of
+from schemas.period import FIX_LASTS, HOUR, Period, cycle_of
 from schemas.units import KNOTS_PER_MS
 from schemas.winds import share_of_one_minute
 from tasks.console import log
 from tasks.modelling.registry import has_files, read_files
 from tasks.risk.merge import MergedStorm
+from tasks.risk.reports import Report
 from warehouse.home import Home
 from warehouse.query import Connection
 
@@ -26,61 +26,90 @@ MODELS = """
     WHERE model = 'tcdm' AND is_current ORDER BY target_source != 'USA', target_source
 """
 HORIZON = timedelta(hours=HORIZON_H)
+# Where there is both a live forecast and a hindcast, the live one is taken.
 STORED = """
     SELECT storm_id, issued_at, lead_h, members_kt, dissipation_probability, wind_averaging_min FROM intensity_forecasts
     WHERE model_id = ? AND issued_at BETWEEN ? AND ?
     QUALIFY row_number() OVER (PARTITION BY storm_id, issued_at, lead_h ORDER BY is_hindcast) = 1
 """
 
+# By storm and issue time, a forecast's rows of intensity_forecasts.
+Forecasts = dict[tuple[str, datetime], pd.DataFrame]
+
 
 @dataclass(frozen=True)
 class Modelled:
+    """One storm's intensity forecast, and the model that made it."""
+
     model_id: str
     intensities: Intensities
     # True if the model was trained or validated on the days that it forecasts.
     is_seen: bool
 
 
+@dataclass(frozen=True)
+class _CurrentModel:
+    model_id: str
+    agency: str
+    basins: list[str]
+    # Its training and validation periods together.
+    seen_period: Period
+
+
 class ModelledIntensities:
+    """The current TCDMs' forecasts for storms as they were known at any time in a period."""
+
     def __init__(self, home: Home, connection: Connection, period: Period) -> None:
         self.home = home
         self.connection = connection
-        self.period = Period(period.start - FIX_LASTS, period.end)
-        rows = connection.sql(MODELS).fetchall()
-        self.models = [(model_id, agency, self._basins(model_id)) for model_id, agency, _, _ in rows]
-        self.learnt = {model_id: Period(start, end) for model_id, _, start, end in rows}
-        self.stored = cache(self._stored)
-        self.drawn = cache(self._drawn)
+        self.issue_times = Period(period.start - FIX_LASTS, period.end)
+        self.models = [
+            _CurrentModel(model_id, agency, _learnt_basins(home, model_id), Period(seen_from, seen_until))
+            for model_id, agency, seen_from, seen_until in connection.sql(MODELS).fetchall()
+        ]
+        # By model. Each is filled for the whole period when it is first needed.
+        self._stored: dict[str, Forecasts] = {}
+        self._drawn: dict[str, Forecasts] = {}
 
     def latest(self, storm: MergedStorm, basin: str, at: datetime) -> Modelled | None:
-        """From the storm's latest 6-hourly fix, by the first model that learnt its basin.
+        """The forecast from the storm's latest 6-hourly fix, by the first model that learnt its basin.
 
         There is none for a fix that is old, extratropical or without a wind of its own.
         """
-        recent = [report for report in storm.reports if report.issued_at >= at - FIX_LASTS]
-        cycles = [report for report in recent if report.issued_at == cycle_of(report.issued_at)]
-        start = max(cycles, key=lambda report: (report.issued_at, report.share), default=None)
-        if not start or not start.fixes[0].is_tropical or not (wind_ms := start.fixes[0].wind_ms):
+        report = _latest_synoptic_report(storm, at)
+        if not report:
             return None
-        key = start.storm_id, start.issued_at
-        for model_id, agency, basins in self.models:
-            if basin in basins:
-                paths = self.stored(model_id) if key in self.stored(model_id) else self.drawn(model_id)
-                if key in paths:
-                    intensities = _intensities(paths[key].sort_values("lead_h"), agency, wind_ms, at)
-                    return Modelled(model_id, intensities, self.learnt[model_id].overlaps(Period(at, at + HORIZON)))
+        fix = report.fixes[0]
+        if not fix.is_tropical or not fix.wind_ms:
+            return None
+        for model in self.models:
+            if basin not in model.basins:
+                continue
+            rows = self._forecast(model.model_id, report)
+            if rows is not None:
+                intensities = _intensities(rows, model.agency, fix.wind_ms, at)
+                is_seen = model.seen_period.overlaps(Period(at, at + HORIZON))
+                return Modelled(model.model_id, intensities, is_seen)
         return None
 
-    def _basins(self, model_id: str) -> list[str]:
-        """Straight from its card, since opening the model takes seconds."""
-        if not has_files(self.home, model_id):
-            return []
-        return json.loads(read_files(self.home, model_id)["card.json"])["scaling"]["places"]
+    def _forecast(self, model_id: str, report: Report) -> pd.DataFrame | None:
+        """The stored rows for the report's storm and time, or failing that rows drawn now."""
+        key = report.storm_id, report.issued_at
+        if model_id not in self._stored:
+            self._stored[model_id] = self._read_stored(model_id)
+        if key in self._stored[model_id]:
+            return self._stored[model_id][key]
+        if model_id not in self._drawn:
+            self._drawn[model_id] = self._draw(model_id)
+        return self._drawn[model_id].get(key)
 
-    def _stored(self, model_id: str) -> dict[tuple, pd.DataFrame]:
-        return _paths(self.connection.execute(STORED, [model_id, self.period.start, self.period.end]).df())
+    def _read_stored(self, model_id: str) -> Forecasts:
+        rows = self.connection.execute(STORED, [model_id, self.issue_times.start, self.issue_times.end]).df()
+        return _by_storm_and_time(rows)
 
-    def _drawn(self, model_id: str) -> dict[tuple, pd.DataFrame]:
+    def _draw(self, model_id: str) -> Forecasts:
+        """Rounded as they would be stored, so that a chance is the same whether or not `cyclane forecast` has run."""
+        # Imported here because torch takes seconds, and a voyage whose forecasts are stored does not need it.
         from tasks.modelling.forecast import forecast_rows
         from tasks.modelling.stored import StoredModel
 
@@ -89,24 +118,41 @@ class ModelledIntensities:
         except CyclaneError as error:
             log.warning("The storms' strength is not TCDM's. %s", error)
             return {}
-        cases = model.kind.find_cases(
-            self.connection, model.source, Period(self.period.start, self.period.end + timedelta(seconds=1))
-        )
-        cases = cases[cases["place"].isin(model.network.scaling.places)]
+        including_end = Period(self.issue_times.start, self.issue_times.end + timedelta(seconds=1))
+        cases = model.find_cases(self.connection, including_end)
         if cases.empty:
             return {}
-        samples = model.inputs(self.connection, cases)
-        return _paths(forecast_rows(model, cases, samples, model.draw(cases, samples)))
+        return _by_storm_and_time(forecast_rows(self.connection, model, cases))
 
 
-def _paths(rows: pd.DataFrame) -> dict[tuple, pd.DataFrame]:
-    return dict(iter(rows.groupby(["storm_id", "issued_at"])))
+def _learnt_basins(home: Home, model_id: str) -> list[str]:
+    """Straight from the model's card, since opening the model takes seconds."""
+    if not has_files(home, model_id):
+        return []
+    card = json.loads(read_files(home, model_id)["card.json"])
+    return card["scaling"]["places"]
 
 
-def _intensities(path: pd.DataFrame, agency: str, start_ms: float, at: datetime) -> Intensities:
-    share = share_of_one_minute(agency, path["wind_averaging_min"].iloc[0])
-    members_ms = np.stack(list(path["members_kt"]), axis=1) / KNOTS_PER_MS / share
-    hours = (path["issued_at"].iloc[0] - at) / timedelta(hours=1) + np.array([0, *path["lead_h"]])
+def _latest_synoptic_report(storm: MergedStorm, at: datetime) -> Report | None:
+    """The newest recent report of a 6-hourly time. Of several, one of 1-minute winds comes first."""
+    recent = [report for report in storm.reports if report.issued_at >= at - FIX_LASTS]
+    synoptic = [report for report in recent if report.issued_at == cycle_of(report.issued_at)]
+    return max(synoptic, key=lambda report: (report.issued_at, report.share), default=None)
+
+
+def _by_storm_and_time(rows: pd.DataFrame) -> Forecasts:
+    return dict(list(rows.groupby(["storm_id", "issued_at"])))
+
+
+def _intensities(rows: pd.DataFrame, agency: str, start_ms: float, at: datetime) -> Intensities:
+    """One forecast as 1-minute winds that start from the storm's own, with its hours counted from `at`."""
+    rows = rows.sort_values("lead_h")
+    share = share_of_one_minute(agency, rows["wind_averaging_min"].iloc[0])
+    members_kt = np.stack(list(rows["members_kt"]), axis=1)
+    members_ms = members_kt / KNOTS_PER_MS / share
+    issued_h = (rows["issued_at"].iloc[0] - at) / HOUR
     return Intensities(
-        hours, np.insert(members_ms, 0, start_ms, axis=1), np.array([0, *path["dissipation_probability"]])
+        issued_h + np.array([0, *rows["lead_h"]]),
+        np.insert(members_ms, 0, start_ms, axis=1),
+        np.array([0, *rows["dissipation_probability"]]),
     )

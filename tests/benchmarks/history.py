@@ -1,5 +1,6 @@
 """What the size of a warehouse costs: queries, the nightly run, a backfill, a training epoch and the commands."""
 
+import math
 import os
 import subprocess
 import sys
@@ -10,7 +11,9 @@ from functools import partial
 import duckdb
 import numpy as np
 import pandas as pd
+import torch
 
+from model.core.training import Run, fit
 from schemas import grid
 from schemas.catalog import VIEWS
 from schemas.period import Period
@@ -18,12 +21,14 @@ from schemas.tables import SURFACE, TABLES, TILES, TRACKS
 from schemas.units import utc_now
 from schemas.views import MACROS
 from tasks.download.periods import keep_complete
+from tasks.modelling.registry import promote
+from tasks.modelling.training_set import TrainingSet
 from tasks.simulation.weather import Season
 from tasks.sources.base import Wanted
 from tasks.sources.registry import SOURCES
 from tests.benchmarks.imagery import clouds, image_server, paper_home
 from tests.benchmarks.timing import Pair, side_by_side
-from tests.helpers import CYCLANE, brief_order, frame, query, train_briefly
+from tests.helpers import CYCLANE, brief_request, frame, query, train_briefly
 from warehouse.catalog import catalog_path
 from warehouse.commit import upsert
 from warehouse.query import connect, typed
@@ -34,7 +39,8 @@ DAYS = 2922
 TODAY = datetime.combine(utc_now().date(), datetime.min.time())
 # The first day that is not stored. The stand-ins have published that one day more.
 NEW_DAY = TODAY - timedelta(days=6)
-STORM_EVERY, STORM_FIXES = timedelta(days=13), 32
+STORM_EVERY = timedelta(days=13)
+STORM_FIXES = 32
 ONE_WAYPOINT = f"waypoint_id = 'CW02' AND time >= '{TODAY.year - 1}-09-01' AND time < '{TODAY.year - 1}"
 QUERIES = {
     "One waypoint's month": f"FROM surface WHERE {ONE_WAYPOINT}-10-01'",
@@ -54,29 +60,38 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 
 def simulated_tracks(start):
     """28 storms a year, each of 8 days. The last is active on the new day."""
-    rows, random = [], np.random.default_rng(0)
+    random = np.random.default_rng(0)
+    rows = []
     for number in range((NEW_DAY - start) // STORM_EVERY):
-        born_at, north, east = NEW_DAY - timedelta(days=4) - number * STORM_EVERY, *random.uniform((8, 130), (18, 150))
-        rows += [
-            {"storm_id": f"S{number}", "track_id": f"S{number}", "name": f"Sim{number}", "season": born_at.year}
-            | {"time": born_at + timedelta(hours=6 * fix), "latitude": north + fix / 2, "longitude": east - 0.7 * fix}
-            | {"wind_ms": round(15 + 35 * np.sin(np.pi * fix / STORM_FIXES)), "pressure_hpa": 1000 - 2 * fix}
-            for fix in range(STORM_FIXES)
-        ]
+        born_at = NEW_DAY - timedelta(days=4) - number * STORM_EVERY
+        north, east = random.uniform((8, 130), (18, 150))
+        storm = {"storm_id": f"S{number}", "track_id": f"S{number}", "name": f"Sim{number}", "season": born_at.year}
+        for step in range(STORM_FIXES):
+            fix = {
+                "time": born_at + timedelta(hours=6 * step),
+                "latitude": north + step / 2,
+                "longitude": east - 0.7 * step,
+                "wind_ms": round(15 + 35 * np.sin(np.pi * step / STORM_FIXES)),
+                "pressure_hpa": 1000 - 2 * step,
+            }
+            rows.append(storm | fix)
     return pd.DataFrame(rows).assign(source="cma", agency="CMA", basin="WP", is_best_track=True, wind_averaging_min=2)
 
 
 def home_with_history(path, days):
     """The paper's waypoints, committed month by month and tidied as backfills do. All its tiles share one scene."""
-    home, start, random = paper_home(path), NEW_DAY - timedelta(days=days), np.random.default_rng(0)
+    home = paper_home(path)
+    start = NEW_DAY - timedelta(days=days)
+    random = np.random.default_rng(0)
     waypoints = frame(home, "FROM waypoints")
     corners = [grid.tile_corner(each.latitude, each.longitude) for each in waypoints.itertuples()]
     places = pd.DataFrame(corners, columns=["south_row", "west_column"]).assign(waypoint_id=waypoints["waypoint_id"])
-    write_scene(home, scene := cut_scene(start, clouds(0), corners))
+    scene = cut_scene(start, clouds(0), corners)
+    write_scene(home, scene)
     upsert(home, TRACKS, simulated_tracks(start))
     hours = pd.DataFrame({"time": pd.date_range(start, NEW_DAY, freq="h", inclusive="left")})
-    for month, own in hours.groupby(hours["time"].dt.to_period("M")):
-        rows = places.merge(own, how="cross").assign(load_id=str(month))
+    for month, month_hours in hours.groupby(hours["time"].dt.to_period("M")):
+        rows = places.merge(month_hours, how="cross").assign(load_id=str(month))
         wind_ms, temperature_k, pressure_hpa = random.normal([8, 300, 1008], 1, (len(rows), 3)).round(3).T
         values = {"wind_ms": wind_ms, "temperature_k": temperature_k, "pressure_hpa": pressure_hpa}
         upsert(home, SURFACE, rows.assign(**values, source="era5", is_preliminary=False))
@@ -86,6 +101,10 @@ def home_with_history(path, days):
     keep_complete(home, [SOURCES["era5"], SOURCES["gridsat"]], kept)
     tidy(home)
     return home
+
+
+def fetch(connection, sql):
+    return connection.sql(sql).to_arrow_table()
 
 
 def queries(home):
@@ -100,7 +119,7 @@ def queries(home):
         native.execute("CHECKPOINT")
         with duckdb.connect(catalog_path(home), read_only=True) as ours:
             for name, sql in QUERIES.items():
-                works = [lambda each=each, sql=sql: each.sql(sql).to_arrow_table() for each in (ours, native)]
+                works = [partial(fetch, ours, sql), partial(fetch, native, sql)]
                 assert len(works[0]()) == len(works[1]()) > 0
                 ours_ms, native_ms = side_by_side(*works, clock=time.perf_counter)
                 yield Pair(name, ours_ms, "On native tables", native_ms, "ms", 3, enough=100)
@@ -124,8 +143,6 @@ def recent_years():
 
 def nights(large, small, stand_in):
     """Each loads a day of ERA5 and of imagery, checks its whole history, and forecasts with both models."""
-    from tasks.modelling.registry import promote
-
     stand_in.season = Season(NEW_DAY - timedelta(days=3), storms=1)
     stand_in.era5_edge = stand_in.gridsat_edge = NEW_DAY + timedelta(hours=23)
     for home in (large, small):
@@ -133,7 +150,8 @@ def nights(large, small, stand_in):
             promote(home, train_briefly(home, model, years=recent_years()).model_id)
     for hour in range(0, 24, 3):
         stand_in.image(NEW_DAY + timedelta(hours=hour))
-    (large_s, large_mb), (small_s, small_mb) = run(large, "nightly"), run(small, "nightly")
+    large_s, large_mb = run(large, "nightly")
+    small_s, small_mb = run(small, "nightly")
     for home in (large, small):
         assert query(home, "SELECT count(*) FROM tiles WHERE time >= ?", NEW_DAY) == [(8 * 48,)]
         assert query(home, "SELECT max(issued_at) FROM wind_forecasts") == [(NEW_DAY + timedelta(hours=18),)]
@@ -144,7 +162,9 @@ def nights(large, small, stand_in):
 def backfills(folder, stand_in, days=4):
     """ERA5 and full-size imagery. The stand-in serves one image under every time, so that it costs little itself."""
     stand_in.era5_edge = stand_in.gridsat_edge = None
-    stand_in.image, first, results = image_server(), date(2021, 7, 20), []
+    stand_in.image = image_server()
+    first = date(2021, 7, 20)
+    results = []
     for count in (days, 10 * days):
         sources = ["--source", "era5", "--source", "gridsat", "--all-imagery"]
         home = paper_home(folder / f"backfill-{count}")
@@ -157,32 +177,34 @@ def backfills(folder, stand_in, days=4):
 
 def epoch(home):
     """With its share of reading the samples, whose features are cached, beside batches that are gathered already."""
-    import torch
-
-    from model.core.training import Run, fit
-    from tasks.modelling.train import TrainingSet
-
-    order, cpu = brief_order("madiff", "recipe.max_epochs=1", recent_years()), torch.device("cpu")
-    config, kind = order.config, order.kind
+    request = brief_request("madiff", "recipe.max_epochs=1", recent_years())
+    config = request.config
+    spec = request.spec
 
     def read():
         with connect(home) as connection:
-            lessons = TrainingSet(home, connection, order)
-        network = kind.network(
-            config, kind.network.fit_scaling(samples := lessons.samples[lessons.is_training], config)
-        )
+            samples = TrainingSet(home, connection, request).training_samples
+        network = spec.network(config, spec.network.fit_scaling(samples, config))
         return network, network.on_device(samples), len(samples)
 
     network, on_device, count = read()
-    sizes = {-(-count // -(-count // config.recipe.batch_size)) - less for less in (0, 1)}
-    ready = {size: on_device[torch.randperm(count)[:size]] for size in sizes}
+    # An epoch's batches are as even as they can be, so they have one of two sizes.
+    batch_count = math.ceil(count / config.recipe.batch_size)
+    larger_size = math.ceil(count / batch_count)
+    ready = {size: on_device[torch.randperm(count)[:size]] for size in (larger_size, larger_size - 1)}
 
     def train(batch_of):
-        fit(network, lambda it, rows: it.losses(batch_of(rows))[1], lambda _: 0.0, count, config.recipe, Run(0, cpu))
+        def loss(trained, rows):
+            return trained.losses(batch_of(rows))[1]
 
-    works = read, partial(train, on_device.__getitem__), partial(train, lambda rows: ready[len(rows)])
+        fit(network, loss, lambda _: 0.0, count, config.recipe, Run(0, torch.device("cpu")))
+
+    def ready_batch(rows):
+        return ready[len(rows)]
+
+    works = read, partial(train, on_device.__getitem__), partial(train, ready_batch)
     read_ms, ours_ms, ready_ms = side_by_side(*works, rounds=3, clock=time.perf_counter)
-    share_ms = read_ms / kind.presets["default"].recipe.max_epochs
+    share_ms = read_ms / spec.presets["default"].recipe.max_epochs
     yield Pair(f"An epoch of {count:,} samples", ours_ms + share_ms, "On ready tensors", ready_ms, "ms", 1.2)
 
 

@@ -42,9 +42,9 @@ def test_every_row_and_pixel_is_there_and_each_model_forecasts_what_it_did(versi
     ]
     for model in models:
         with connect(home) as connection:
-            cases = model.kind.find_cases(connection, model.source, ISSUED)
+            cases = model.spec.find_cases(connection, model.source, ISSUED)
             members_ms = model.draw(cases, model.inputs(connection, cases)).members_ms
-        stored = query(home, f"SELECT members_kt FROM {model.kind.table.name} ORDER BY lead_h")
+        stored = query(home, f"SELECT members_kt FROM {model.spec.forecast_table.name} ORDER BY lead_h")
         np.testing.assert_allclose(members_ms[0] * 3600 / 1852, np.array(stored)[:, 0], atol=0.05)
     add_waypoints(home, B=(10, 130))
     assert query(home, "SELECT count(*) FROM waypoints") == [(2,)]

@@ -29,7 +29,7 @@ from tasks.sources.registry import SOURCES
 
 # It points every service at a closed port, and chooses the small encoders.
 from tests import conftest  # noqa: F401
-from tests.helpers import add_waypoints, load_text, query, train_briefly
+from tests.helpers import add_waypoints, fixed_clock, load_text, query, train_briefly
 from tests.tasks.download.test_download import fill
 from warehouse.frames import read_frame
 from warehouse.home import FORMAT_VERSION, MARKER_FILE, create_home
@@ -45,7 +45,7 @@ TINY = {
 
 
 def digests(home, columns):
-    """Of each table's rows in those columns, and of every pixel."""
+    """The count and checksum of each table's rows in those columns, and of every image."""
     found = {}
     for table, names in columns.items():
         found[table] = query(home, f"SELECT {', '.join(map(json.dumps, names))} FROM {table} ORDER BY ALL")
@@ -66,17 +66,14 @@ def populate(home):
         for name in ("gridsat", "cmorph"):
             with patch("tests.tasks.download.test_download.plan", first_file_only):
                 assert not fill(home, name, Period.of_days(day, day)).problems
-    with patch("schemas.units.datetime", type("Clock", (datetime,), {"now": staticmethod(fixed_now)})):
+    with patch("schemas.units.datetime", fixed_clock(ISSUED.start + timedelta(hours=4))):
         read_feeds(home, UNATTENDED)
     assert load_text(home, "station", "time,wind_ms\n2021-07-20,5\n2021-07-21,999", waypoint="A").set_aside
     for model, settings in TINY.items():
-        promote(home, model_id := train_briefly(home, model, settings).model_id)
+        model_id = train_briefly(home, model, settings).model_id
+        promote(home, model_id)
         forecast_model(home, model_id, ISSUED)
     fill_hindcast_risk(home, [ISSUED.start])
-
-
-def fixed_now(zone):
-    return (ISSUED.start + timedelta(hours=4)).replace(tzinfo=zone)
 
 
 def first_file_only(home, source, period):
@@ -87,7 +84,8 @@ def first_file_only(home, source, period):
 def main():
     with tempfile.TemporaryDirectory() as folder, serve(StandIn(SEASON)) as stand_in:
         os.environ.update(stand_in.environment)
-        populate(home := create_home(Path(folder) / "home", is_simulated=True))
+        home = create_home(Path(folder) / "home", is_simulated=True)
+        populate(home)
         columns = {table.name: table.column_names for table in TABLES}
         found = digests(home, columns)
         assert all(count for count, _ in found.values()), found

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from schemas.errors import CyclaneError, NotEnoughDataError
 from schemas.period import Period
 from tasks.modelling.features import Features
 from tasks.modelling.madiff.storm_numbers import storm_ahead, storm_numbers
-from tasks.modelling.spec import locate, values_at, windows_over
+from tasks.modelling.windows import locate, values_at, windows_over
 from warehouse.query import Connection
 from warehouse.scenes import read_tiles
 
@@ -32,6 +32,7 @@ NEAR_KM = 1500.0
 
 
 def _ahead(hours: int) -> str:
+    """The SQL window frame of the blocks that cover so many hours after an issue time."""
     return f"RANGE BETWEEN INTERVAL 6 HOURS FOLLOWING AND INTERVAL {hours} HOURS FOLLOWING"
 
 
@@ -41,7 +42,9 @@ INPUT_HOURS = f"""
     SELECT * FROM surface WHERE {IS_INPUT}
     QUALIFY row_number() OVER (PARTITION BY waypoint_id, time ORDER BY wind_ms IS NULL, source = 'gfs') = 1
 """
-# Each block is the 6 hours up to an issue time, as bits: the windows then run over a sixth of the rows.
+# A block is the 6 hours up to an issue time, so that the windows run over a sixth of the rows. In `known`, bit n is set
+# if there is a wind n hours before that time. A look-back is four whole blocks, and bit 0 of the block before them.
+# Category 9 is extratropical.
 CASES = f"""
     WITH blocks AS (
         SELECT waypoint_id, time + to_hours(early_h) AS time, bit_or(1 << early_h) AS known,
@@ -71,10 +74,15 @@ CASES = f"""
     ORDER BY t.time, t.waypoint_id
 """
 SURFACE = f"SELECT waypoint_id, time, wind_ms, temperature_k, pressure_hpa FROM ({INPUT_HOURS})"
+SURFACE_SOURCES = f"SELECT waypoint_id, time, source FROM ({INPUT_HOURS})"
 LABELS = "SELECT waypoint_id, time, wind_ms FROM surface WHERE source = $source AND time BETWEEN $first AND $last"
 TILES = f"""
     SELECT waypoint_id, time, source, scene, south_row, west_column FROM tiles
     WHERE missing_fraction <= {MAX_TILE_MISSING} AND time BETWEEN $first AND $last
+"""
+TRACK_SOURCES = """
+    SELECT waypoint_id, time, agency || ' ' || source AS source FROM texts JOIN fixes USING (storm_id, time)
+    WHERE time BETWEEN $first AND $last
 """
 TEXTS = """
     SELECT t.waypoint_id, t.time, text, w.latitude, w.longitude, f.wind_ms, f.pressure_hpa,
@@ -86,13 +94,15 @@ TEXTS = """
 """
 
 
-def choose_target(connection: Connection, named: str | None) -> str:
+def choose_source(connection: Connection, named: str | None) -> str:
+    """The named source of surface wind, checked, or else the one with most hours stored."""
     if named and named.lower() not in TARGET_SOURCES:
         raise CyclaneError(f"{named!r} cannot be MADiff's target; choose from {', '.join(TARGET_SOURCES)}.")
+    candidates = [named.lower()] if named else TARGET_SOURCES
     sources = connection.execute(
         "SELECT source FROM surface WHERE source IN ? AND wind_ms IS NOT NULL "
         "GROUP BY source ORDER BY count(*) DESC, source",
-        [[named.lower()] if named else TARGET_SOURCES],
+        [candidates],
     ).fetchall()
     if not sources:
         raise NotEnoughDataError(
@@ -103,73 +113,91 @@ def choose_target(connection: Connection, named: str | None) -> str:
 
 def find_cases(connection: Connection, source: str, period: Period) -> pd.DataFrame:
     """Each waypoint and time in the period that can be forecast from, with its nearest storm."""
-    bounds = {"first": period.start - timedelta(hours=LOOK_BACK_H), "last": period.end + timedelta(hours=LEADS)}
-    return connection.execute(CASES, {"source": source, "start": period.start, "end": period.end} | bounds).df()
-
-
-def why_no_forecast(connection: Connection, source: str, period: Period) -> str:
-    fixes = connection.execute("SELECT count(*) FROM fixes WHERE time >= ? AND time < ?", [period.start, period.end])
-    if not fixes.fetchall()[0][0]:
-        return (
-            "The wind is unknown: no storm has a stored fix then, and MADiff forecasts only while one is active; "
-            "check the tracks with `cyclane status`, or choose another time."
-        )
-    return (
-        f"The wind is unknown: no waypoint in the storm's basin has {source} wind at the issue time and in "
-        f"{MIN_PAST_HOURS} hours of the day up to it; load it, or choose another time."
-    )
+    parameters = {
+        "source": source,
+        "start": period.start,
+        "end": period.end,
+        "first": period.start - timedelta(hours=LOOK_BACK_H),
+        "last": period.end + timedelta(hours=LEADS),
+    }
+    return connection.execute(CASES, parameters).df()
 
 
 def build_inputs(
     connection: Connection, source: str, cases: pd.DataFrame, features: Features, modalities: Collection[str]
 ) -> Samples:
-    """An encoder is loaded only for a modality that is asked for and has records."""
-    bounds = {"first": cases["time"].min() - timedelta(hours=LOOK_BACK_H), "last": cases["time"].max()}
-    surface, windows = _windows(connection.execute(SURFACE, bounds | {"source": source}).df(), cases, "surface")
-    streams = {"surface": Stream(surface.drop(columns=["waypoint_id", "time"]).to_numpy(np.float32), windows)}
-    current_ms = streams["surface"].records[windows[:, -1], 0]
+    """The cases' samples, without labels. An encoder is loaded only for a modality that is wanted and has records."""
+    bounds = _look_back_bounds(cases)
+    surface = _surface_stream(connection.execute(SURFACE, bounds | {"source": source}).df(), cases)
+    streams = {"surface": surface}
     if "image" in modalities:
-        tiles, windows = _windows(connection.execute(TILES, bounds).df(), cases, "image")
-        streams["image"] = Stream(_tile_features(tiles, features) if len(tiles) else np.empty((0, 0)), windows)
-    texts, windows = _windows(connection.execute(TEXTS, bounds).df(), cases, "text")
-    streams["storm"] = Stream(storm_numbers(texts), windows)
+        tiles, tile_windows = _windows(connection.execute(TILES, bounds).df(), cases, "image")
+        streams["image"] = Stream(_tile_features(tiles, features), tile_windows)
+    texts, text_windows = _windows(connection.execute(TEXTS, bounds).df(), cases, "text")
+    streams["storm"] = Stream(storm_numbers(texts), text_windows)
     if "text" in modalities:
-        sentences = list(texts["text"])
-        streams["text"] = Stream(features.encode("text", sentences, partial(map, sentences.__getitem__)), windows)
+        streams["text"] = Stream(_text_features(list(texts["text"]), features), text_windows)
+    # The issue time is a window's last step, and the wind is a record's first channel.
+    current_ms = surface.records[surface.windows[:, -1], 0]
     return Samples(cases["time"].to_numpy(), current_ms, streams, {"place": cases["place"].to_numpy(str)})
 
 
 def input_records(connection: Connection, source: str, cases: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    bounds = {"first": cases["time"].min() - timedelta(hours=LOOK_BACK_H), "last": cases["time"].max()}
-    tracks = "SELECT waypoint_id, time, agency || ' ' || source AS source FROM texts JOIN fixes USING (storm_id, time)"
+    """The waypoint, time and source of each input's records over the cases' look-back."""
+    bounds = _look_back_bounds(cases)
     return {
-        "surface": connection.execute(
-            f"SELECT waypoint_id, time, source FROM ({INPUT_HOURS})", bounds | {"source": source}
-        ).df(),
+        "surface": connection.execute(SURFACE_SOURCES, bounds | {"source": source}).df(),
         "image": connection.execute(TILES, bounds).df(),
-        "track": connection.execute(f"{tracks} WHERE time BETWEEN $first AND $last", bounds).df(),
+        "track": connection.execute(TRACK_SOURCES, bounds).df(),
     }
 
 
 def with_labels(samples: Samples, connection: Connection, source: str, cases: pd.DataFrame) -> Samples:
-    bounds = {"source": source, "first": cases["time"].min(), "last": cases["time"].max() + timedelta(hours=LEADS)}
-    surface = connection.execute(LABELS, bounds).df()
-    target_ms = values_at(surface, "wind_ms", locate(surface, cases, "waypoint_id", np.arange(1, LEADS + 1)))
+    """The samples with the hourly wind that followed, and with the storm's path for the physics loss."""
+    parameters = {"source": source, "first": cases["time"].min(), "last": cases["time"].max() + timedelta(hours=LEADS)}
+    winds = connection.execute(LABELS, parameters).df()
+    positions = locate(winds, cases, "waypoint_id", offsets_h=np.arange(1, LEADS + 1))
+    target_ms = values_at(winds, "wind_ms", positions)
     return replace(samples, target_ms=target_ms, hindsight=storm_ahead(connection, cases))
 
 
+def _look_back_bounds(cases: pd.DataFrame) -> dict:
+    """The queries' $first and $last: the times between which the cases' inputs lie."""
+    return {"first": cases["time"].min() - timedelta(hours=LOOK_BACK_H), "last": cases["time"].max()}
+
+
 def _windows(records: pd.DataFrame, cases: pd.DataFrame, modality: str) -> tuple[pd.DataFrame, np.ndarray]:
-    return windows_over(records, cases, "waypoint_id", np.arange(-LOOK_BACK_H, 1, MODALITY_STEP_H[modality]))
+    offsets_h = np.arange(-LOOK_BACK_H, 1, MODALITY_STEP_H[modality])
+    return windows_over(records, cases, "waypoint_id", offsets_h)
+
+
+def _surface_stream(hours: pd.DataFrame, cases: pd.DataFrame) -> Stream:
+    used_hours, windows = _windows(hours, cases, "surface")
+    records = used_hours[["wind_ms", "temperature_k", "pressure_hpa"]].to_numpy(np.float32)
+    return Stream(records, windows)
+
+
+def _text_features(sentences: list[str], features: Features) -> np.ndarray:
+    def load(indices: list[int]) -> Iterator[str]:
+        return (sentences[index] for index in indices)
+
+    return features.encode("text", sentences, load)
 
 
 def _tile_features(tiles: pd.DataFrame, features: Features) -> np.ndarray:
     """Encoded scene by scene, since a scene's tiles share their pixels."""
-    order = np.argsort(tiles["scene"].to_numpy(), kind="stable")
-    places = list(tiles.iloc[order][["scene", "south_row", "west_column"]].itertuples(index=False))
+    if tiles.empty:
+        return np.empty((0, 0))
+    scene_order = np.argsort(tiles["scene"].to_numpy(), kind="stable")
+    sorted_tiles = list(tiles.iloc[scene_order].itertuples(index=False))
 
     def load(indices: list[int]) -> Iterator[np.ndarray]:
-        for scene, own in groupby((places[index] for index in indices), key=lambda place: place.scene):
-            yield from read_tiles(features.home, scene, [place[1:] for place in own])
+        wanted = [sorted_tiles[index] for index in indices]
+        for scene, scene_tiles in groupby(wanted, key=attrgetter("scene")):
+            corners = [(tile.south_row, tile.west_column) for tile in scene_tiles]
+            yield from read_tiles(features.home, scene, corners)
 
-    # A scene's name holds a checksum of its pixels.
-    return features.encode("image", [" ".join(map(str, place)) for place in places], load)[order.argsort()]
+    # A scene's name holds a checksum of its pixels, so these names identify the tiles' content.
+    names = [f"{tile.scene} {tile.south_row} {tile.west_column}" for tile in sorted_tiles]
+    sorted_features = features.encode("image", names, load)
+    return sorted_features[scene_order.argsort()]

@@ -1,72 +1,106 @@
-"""MADiff, as the shared steps see it, and the subsets by which it is scored."""
+"""MADiff, as training, scoring and forecasting see it."""
 
+from collections.abc import Collection, Mapping
 from datetime import timedelta
+from typing import ClassVar
 
-import numpy as np
 import pandas as pd
 
+from model.core.config import Config
 from model.core.samples import Samples
 from model.evaluation.baselines import neural, statistical
-from model.evaluation.studies import madiff_studies
-from model.madiff.config import LEADS, LOOK_BACK_H, PRESETS
+from model.evaluation.baselines.common import Baseline
+from model.evaluation.studies import Study, madiff_studies
+from model.madiff.config import LEADS, LOOK_BACK_H, PRESETS, MadiffConfig
 from model.madiff.network import Madiff
+from schemas.period import Period
 from schemas.tables import WIND_FORECASTS
-from schemas.units import KNOTS_PER_MS
-from tasks.modelling.madiff import samples
-from tasks.modelling.spec import ModelSpec, Subsets, classes, locate, values_at
+from tasks.modelling.features import Features
+from tasks.modelling.madiff.samples import (
+    MIN_PAST_HOURS,
+    SCORED_LEADS,
+    SCORED_PAST_HOURS,
+    build_inputs,
+    choose_source,
+    find_cases,
+    input_records,
+    with_labels,
+)
+from tasks.modelling.madiff.subsets import place_subsets, storm_subsets
+from tasks.modelling.spec import PERSISTENCE, ModelSpec
+from tasks.modelling.subsets import Subsets
 from warehouse.query import Connection
 
 
-def subsets(connection: Connection, cases: pd.DataFrame, _: Samples) -> Subsets:
-    """The paper's four datasets, its Table 6 and its Table 9, and the cases near a storm."""
-    fixes = connection.sql("SELECT storm_id, time, wind_ms FROM fixes WHERE minute(time) = 0").df()
-    now_kt, next_day_kt = (
-        values_at(fixes, "wind_ms", locate(fixes, cases, "storm_id", np.array([0, 24]))).T * KNOTS_PER_MS
-    )
-    found = {"distance: within 500 km": (cases["distance_km"] <= 500).to_numpy()}
-    found |= classes("distance", cases["distance_km"], [150, 350], ["under 150 km", "150-350 km", "350 km or more"])
-    found |= classes("strength", now_kt.round(), [48, 81], ["under 48 kt", "48-80 kt", "81 kt or more"])
-    phases = ["rapid weakening", "steady", "rapid intensification"]
-    found |= classes("phase", (next_day_kt - now_kt).round(1), [-29.95, 29.95], phases)
-    learnt_basins = connection.sql("SELECT basin_of(latitude, longitude) FROM waypoints WHERE NOT holdout").fetchall()
-    is_home = cases["basin"].isin([basin for (basin,) in learnt_basins])
-    kind, seen = cases["kind"].astype("str"), np.where(cases["holdout"], "held out", "seen")
-    groups = ["waypoints: " + (kind + ", " + seen).where(is_home), "basin: " + cases["basin"]]
-    groups.append(("basin: " + cases["basin"] + ", " + kind).where(~is_home))
-    return found | {name: (each == name).to_numpy() for each in groups for name in sorted(each.dropna().unique())}
+class MadiffSpec(ModelSpec):
+    """The hourly wind at a waypoint, to 24 h. Its source is ERA5 or a station."""
 
+    name = "madiff"
+    title = "MADiff"
 
-MADIFF = ModelSpec(
-    name="madiff",
-    title="MADiff",
-    network=Madiff,
-    presets=PRESETS,
-    studies=madiff_studies,
-    baselines={
-        "persistence": statistical.persistence,
+    network = Madiff
+    presets: ClassVar[Mapping[str, Config]] = PRESETS
+    auxiliary_modalities = ("storm",)
+
+    subject = "waypoint_id"
+    look_back = timedelta(hours=LOOK_BACK_H)
+    horizon = timedelta(hours=LEADS)
+    tables_read = ("waypoints", "surface", "tracks", "tiles")
+    forecast_table = WIND_FORECASTS
+
+    baselines: ClassVar[Mapping[str, Baseline]] = {
+        PERSISTENCE: statistical.persistence,
         "climatology": statistical.climatology,
         "ridge": statistical.ridge,
         "boosting": statistical.boosting,
         "arima": statistical.arima,
         "gru": neural.gru,
-    },
-    spans_h=((1, samples.SCORED_LEADS), (1, LEADS)),
-    look_back=timedelta(hours=LOOK_BACK_H),
-    horizon=timedelta(hours=LEADS),
-    subject="waypoint_id",
-    table=WIND_FORECASTS,
-    tables_read=("waypoints", "surface", "tracks", "tiles"),
-    choose_target=samples.choose_target,
-    find_cases=samples.find_cases,
-    trainable_rule="a stored storm, and hourly {source} wind at a waypoint that is not held out",
-    scored_rule=(
-        "a storm active that is not extratropical, {source} wind at the issue time and in "
-        f"{samples.SCORED_PAST_HOURS} of the {LOOK_BACK_H + 1} hours up to it, "
-        f"and all of the next {samples.SCORED_LEADS}"
-    ),
-    why_no_forecast=samples.why_no_forecast,
-    inputs=samples.build_inputs,
-    input_records=samples.input_records,
-    with_labels=samples.with_labels,
-    subsets=subsets,
-)
+    }
+    spans_h = ((1, SCORED_LEADS), (1, LEADS))
+    # The paper's four datasets, and the cases near a storm.
+    study_subset_prefixes = ("waypoints: ", "distance: within")
+
+    def choose_source(self, connection: Connection, named: str | None) -> str:
+        return choose_source(connection, named)
+
+    def find_cases(self, connection: Connection, source: str, period: Period) -> pd.DataFrame:
+        return find_cases(connection, source, period)
+
+    def trainable_rule(self, source: str) -> str:
+        return f"a stored storm, and hourly {source} wind at a waypoint that is not held out"
+
+    def scored_rule(self, source: str) -> str:
+        return (
+            f"a storm active that is not extratropical, {source} wind at the issue time and in "
+            f"{SCORED_PAST_HOURS} of the {LOOK_BACK_H + 1} hours up to it, and all of the next {SCORED_LEADS}"
+        )
+
+    def why_no_forecast(self, connection: Connection, source: str, period: Period) -> str:
+        query = "SELECT count(*) FROM fixes WHERE time >= ? AND time < ?"
+        fix_count = connection.execute(query, [period.start, period.end]).fetchall()[0][0]
+        if not fix_count:
+            return (
+                "The wind is unknown: no storm has a stored fix then, and MADiff forecasts only while one is active; "
+                "check the tracks with `cyclane status`, or choose another time."
+            )
+        return (
+            f"The wind is unknown: no waypoint in the storm's basin has {source} wind at the issue time and in "
+            f"{MIN_PAST_HOURS} hours of the day up to it; load it, or choose another time."
+        )
+
+    def build_inputs(
+        self, connection: Connection, source: str, cases: pd.DataFrame, features: Features, modalities: Collection[str]
+    ) -> Samples:
+        return build_inputs(connection, source, cases, features, modalities)
+
+    def with_labels(self, samples: Samples, connection: Connection, source: str, cases: pd.DataFrame) -> Samples:
+        return with_labels(samples, connection, source, cases)
+
+    def input_records(self, connection: Connection, source: str, cases: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        return input_records(connection, source, cases)
+
+    def subsets(self, connection: Connection, cases: pd.DataFrame, samples: Samples) -> Subsets:
+        return storm_subsets(connection, cases) | place_subsets(connection, cases)
+
+    def studies(self, config: MadiffConfig) -> dict[str, Study]:
+        return madiff_studies(config)

@@ -15,14 +15,15 @@ from schemas.tables.storms import PREDICTORS
 from schemas.views import FRESHEST, IS_SYNOPTIC
 from schemas.winds import share_of_one_minute
 from tasks.console import progress_bar
-from tasks.modelling.features import Features
-from tasks.modelling.spec import locate, values_at, windows_over
 from tasks.modelling.tcdm.history import course_deg, history_numbers, with_motion
+from tasks.modelling.windows import locate, values_at, windows_over
 from warehouse.frames import read_frame
 from warehouse.home import Home
 from warehouse.query import Connection
 
-NOW = np.array([0])
+# The hours from the issue time at which the track is read, and at which a frame and SHIPS are.
+HISTORY_OFFSETS_H = np.arange(-LOOK_BACK_H, 1, FIX_STEP_H)
+ISSUE_TIME_OFFSETS_H = np.array([0])
 # Each storm's track by the agency, or failing that by another. A storm under two ids has both as one track.
 TRACKS = f"""
     WITH synoptic AS (FROM tracks WHERE {IS_SYNOPTIC}),
@@ -37,6 +38,7 @@ TRACKS = f"""
     FROM synoptic SEMI JOIN chosen USING (storm_id, source, agency)
     QUALIFY row_number() OVER (PARTITION BY storm_id, time ORDER BY track_id) = 1
 """
+# Categories 1 to 6 run from a depression to a super typhoon, and 9 is extratropical.
 CASES = f"""
     WITH track AS (
         SELECT *, bool_and(is_best_track) OVER storm AND agency = $agency AS is_truth,
@@ -60,16 +62,22 @@ ENVIRONMENTS = """
     FROM environments WHERE storm_id IN $storm_ids
     QUALIFY row_number() OVER (PARTITION BY storm_id, time ORDER BY track_id) = 1
 """
+FRAME_SOURCES = """
+    SELECT storm_id, time, string_agg(source, '+' ORDER BY source) AS source FROM frames
+    WHERE scene IS NOT NULL GROUP BY ALL
+"""
+ENVIRONMENT_SOURCES = "SELECT DISTINCT storm_id, time, 'ships' AS source FROM environments"
+AGENCIES = """
+    SELECT agency FROM tracks WHERE is_best_track AND wind_ms IS NOT NULL GROUP BY agency
+    ORDER BY
+        count(DISTINCT (storm_id, time)) FILTER (basin IN (SELECT basin_of(latitude, longitude) FROM waypoints)) DESC,
+        count(*) DESC, agency
+"""
 
 
-def choose_target(connection: Connection, named: str | None) -> str:
-    """By default, the agency with most best-track winds in the waypoints' basins."""
-    agencies = connection.sql(
-        "SELECT agency FROM tracks WHERE is_best_track AND wind_ms IS NOT NULL GROUP BY agency ORDER BY "
-        "count(DISTINCT (storm_id, time)) "
-        "FILTER (basin IN (SELECT basin_of(latitude, longitude) FROM waypoints)) DESC, "
-        "count(*) DESC, agency"
-    ).df()["agency"]
+def choose_agency(connection: Connection, named: str | None) -> str:
+    """The named agency, checked, or else the one with most best-track winds in the waypoints' basins."""
+    agencies = connection.sql(AGENCIES).df()["agency"]
     if agencies.empty:
         raise NotEnoughDataError("No best track is stored; load some with `cyclane backfill` or `cyclane ingest`.")
     if named and named.upper() not in set(agencies):
@@ -78,81 +86,82 @@ def choose_target(connection: Connection, named: str | None) -> str:
 
 
 def find_cases(connection: Connection, agency: str, period: Period) -> pd.DataFrame:
-    """Only the agency's own best tracks are trained or scored on. Others can be forecast from."""
+    """Each storm and time that can be forecast from. Only the agency's own best tracks are trained or scored on."""
     cases = connection.execute(CASES, {"agency": agency, "start": period.start, "end": period.end}).df()
-    return cases.assign(wind_averaging_min=averaging_min(connection, agency))
+    return cases.assign(wind_averaging_min=_averaging_min(connection, agency))
 
 
-def averaging_min(connection: Connection, agency: str) -> int:
+def _averaging_min(connection: Connection, agency: str) -> int:
+    """The minutes over which the agency averages its winds."""
     return connection.execute("SELECT min(wind_averaging_min) FROM tracks WHERE agency = ?", [agency]).fetchall()[0][0]
 
 
-def why_no_forecast(connection: Connection, agency: str, period: Period) -> str:
-    return (
-        f"The intensity is unknown: no tropical storm has a stored fix then in a basin that the {agency} model learnt; "
-        "check the tracks with `cyclane status`, or choose another time."
-    )
-
-
 def read_tracks(connection: Connection, agency: str, storm_ids: Collection[str]) -> pd.DataFrame:
-    """In time order, with every wind as the agency would give it."""
+    """The storms' 6-hourly fixes in time order, with every wind as the agency would give it."""
     query = f"FROM ({TRACKS}) WHERE storm_id IN $storm_ids ORDER BY time, storm_id"
     fixes = connection.execute(query, {"agency": agency, "storm_ids": list(storm_ids)}).df()
-    shares = np.array(list(map(share_of_one_minute, fixes["agency"], fixes["wind_averaging_min"])))
-    return fixes.assign(
-        wind_ms=fixes["wind_ms"] * (share_of_one_minute(agency, averaging_min(connection, agency)) / shares)
-    )
+    conventions = zip(fixes["agency"], fixes["wind_averaging_min"], strict=True)
+    given_shares = np.array([share_of_one_minute(issuer, minutes) for issuer, minutes in conventions])
+    wanted_share = share_of_one_minute(agency, _averaging_min(connection, agency))
+    return fixes.assign(wind_ms=fixes["wind_ms"] * (wanted_share / given_shares))
 
 
 def build_inputs(
-    connection: Connection, agency: str, cases: pd.DataFrame, features: Features, modalities: Collection[str]
+    connection: Connection, agency: str, cases: pd.DataFrame, home: Home, modalities: Collection[str]
 ) -> Samples:
-    storms = {"storm_ids": list(cases["storm_id"].unique())}
-    fixes = with_motion(read_tracks(connection, agency, storms["storm_ids"]))
-    fixes, windows = windows_over(fixes, cases, "storm_id", np.arange(-LOOK_BACK_H, 1, FIX_STEP_H))
-    streams, now = {"history": Stream(history_numbers(fixes), windows)}, fixes.iloc[windows[:, -1]]
-    facts = {"place": cases["place"].to_numpy(str), "course_deg": course_deg(now)}
+    """The cases' samples, without labels."""
+    storm_ids = list(cases["storm_id"].unique())
+    fixes = with_motion(read_tracks(connection, agency, storm_ids))
+    fixes, fix_windows = windows_over(fixes, cases, "storm_id", HISTORY_OFFSETS_H)
+    current_fixes = fixes.iloc[fix_windows[:, -1]]
+    streams = {"history": Stream(history_numbers(fixes), fix_windows)}
+    facts = {"place": cases["place"].to_numpy(str), "course_deg": course_deg(current_fixes)}
     if "ships" in modalities:
-        rows, windows = windows_over(connection.execute(ENVIRONMENTS, storms).df(), cases, "storm_id", NOW)
-        streams["ships"] = Stream(_predictor_numbers(rows), windows)
-        facts["shear_rad"] = np.radians(values_at(rows, "shear_heading_deg", windows[:, 0]))
+        environments = connection.execute(ENVIRONMENTS, {"storm_ids": storm_ids}).df()
+        environments, windows = windows_over(environments, cases, "storm_id", ISSUE_TIME_OFFSETS_H)
+        streams["ships"] = Stream(_predictor_numbers(environments), windows)
+        facts["shear_rad"] = np.radians(values_at(environments, "shear_heading_deg", windows[:, 0]))
     if "image" in modalities:
-        rows, windows = windows_over(connection.execute(FRAMES, storms).df(), cases, "storm_id", NOW)
-        streams["image"] = Stream(_frames(features.home, rows["scenes"]), windows)
-    return Samples(cases["time"].to_numpy(), now["wind_ms"].to_numpy(np.float32), streams, facts)
+        frames = connection.execute(FRAMES, {"storm_ids": storm_ids}).df()
+        frames, windows = windows_over(frames, cases, "storm_id", ISSUE_TIME_OFFSETS_H)
+        streams["image"] = Stream(_read_frames(home, frames["scenes"]), windows)
+    return Samples(cases["time"].to_numpy(), current_fixes["wind_ms"].to_numpy(np.float32), streams, facts)
 
 
-def _predictor_numbers(rows: pd.DataFrame) -> np.ndarray:
-    heading_rad = np.radians(rows["shear_heading_deg"])
+def _predictor_numbers(environments: pd.DataFrame) -> np.ndarray:
+    """The SHIPS predictors, with the shear's heading as its sine and cosine."""
     names = [column.name for column in PREDICTORS if column.name != "shear_heading_deg"]
-    return np.column_stack([rows[names], np.sin(heading_rad), np.cos(heading_rad)]).astype(np.float32)
+    heading_rad = np.radians(environments["shear_heading_deg"])
+    return np.column_stack([environments[names], np.sin(heading_rad), np.cos(heading_rad)]).astype(np.float32)
 
 
-def _frames(home: Home, scenes: pd.Series) -> np.ndarray:
-    frames = np.full((len(scenes), len(CHANNELS), INPUT_FRAME_PX, INPUT_FRAME_PX), np.nan, np.float16)
-    with progress_bar("Reading frames", len(scenes)) as advance:
-        for frame, names in zip(frames, scenes, strict=True):
-            for name in names:
+def _read_frames(home: Home, scene_lists: pd.Series) -> np.ndarray:
+    """A frame from each list of scenes. Each of its channels comes from the first scene that has it."""
+    frames = np.full((len(scene_lists), len(CHANNELS), INPUT_FRAME_PX, INPUT_FRAME_PX), np.nan, np.float16)
+    with progress_bar("Reading frames", len(scene_lists)) as advance:
+        for frame, scenes in zip(frames, scene_lists, strict=True):
+            for scene in scenes:
                 is_lacking = np.isnan(frame).all(axis=(1, 2))
-                frame[is_lacking] = reduce_frame(read_frame(home, name))[is_lacking]
+                frame[is_lacking] = reduce_frame(read_frame(home, scene))[is_lacking]
             advance(1)
     return frames
 
 
 def input_records(connection: Connection, agency: str, cases: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """A frame or SHIPS counts only at the issue time itself."""
+    """The storm, time and source of each input's records."""
     fixes = read_tracks(connection, agency, cases["storm_id"].unique())
-    frames = (
-        "SELECT storm_id, time, string_agg(source, '+' ORDER BY source) AS source FROM frames "
-        "WHERE scene IS NOT NULL GROUP BY ALL"
-    )
-    ships = "SELECT DISTINCT storm_id, time, 'ships' AS source FROM environments"
-    found = {name: connection.sql(query).df() for name, query in (("image", frames), ("ships", ships))}
-    return found | {"track": fixes.assign(source=fixes["agency"] + " " + fixes["source"])}
+    return {
+        "image": connection.sql(FRAME_SOURCES).df(),
+        "ships": connection.sql(ENVIRONMENT_SOURCES).df(),
+        "track": fixes.assign(source=fixes["agency"] + " " + fixes["source"]),
+    }
 
 
 def with_labels(samples: Samples, connection: Connection, agency: str, cases: pd.DataFrame) -> Samples:
+    """The samples with the winds that followed, and with the number of leads that each storm survived."""
     fixes = read_tracks(connection, agency, cases["storm_id"].unique())
-    target_ms = values_at(fixes, "wind_ms", locate(fixes, cases, "storm_id", np.array(LEADS_H)))
-    lifetime = ((cases["last_fix_at"] - cases["time"]) // pd.Timedelta(hours=FIX_STEP_H)).clip(upper=len(LEADS_H))
-    return replace(samples, target_ms=target_ms, hindsight={"lifetime": lifetime.to_numpy(np.int64)})
+    positions = locate(fixes, cases, "storm_id", offsets_h=np.array(LEADS_H))
+    target_ms = values_at(fixes, "wind_ms", positions)
+    time_left = cases["last_fix_at"] - cases["time"]
+    leads_survived = (time_left // pd.Timedelta(hours=FIX_STEP_H)).clip(upper=len(LEADS_H))
+    return replace(samples, target_ms=target_ms, hindsight={"lifetime": leads_survived.to_numpy(np.int64)})

@@ -1,97 +1,120 @@
-"""TCDM, as the shared steps see it, with its events and the subsets by which it is scored."""
+"""TCDM, as training, scoring and forecasting see it."""
 
+from collections.abc import Collection, Mapping
 from datetime import timedelta
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
+from model.core.config import Config
+from model.core.forecaster import Forecaster
 from model.core.samples import Ensemble, Samples
 from model.evaluation.baselines import neural, statistical
-from model.evaluation.studies import tcdm_studies
-from model.tcdm.config import HEADLINE_H, HEADLINE_INDEX, LEADS_H, LOOK_BACK_H, PRESETS, RAPID_MS
+from model.evaluation.baselines.common import Baseline
+from model.evaluation.studies import Study, tcdm_studies
+from model.tcdm.config import HEADLINE_H, HEADLINE_INDEX, LOOK_BACK_H, PRESETS, TcdmConfig
 from model.tcdm.network import Tcdm
+from schemas.period import Period
 from schemas.tables import INTENSITY_FORECASTS
 from schemas.units import KNOTS_PER_MS
 from schemas.winds import GRADES_MS
-from tasks.modelling.spec import Event, ModelSpec, Subsets, classes
-from tasks.modelling.tcdm import samples
+from tasks.modelling.features import Features
+from tasks.modelling.spec import PERSISTENCE, ModelSpec
+from tasks.modelling.subsets import Subsets, by_label, by_value
+from tasks.modelling.tcdm.events import Dissipation, RapidIntensification
+from tasks.modelling.tcdm.samples import build_inputs, choose_agency, find_cases, input_records, with_labels
 from warehouse.query import Connection
 
 GRADES = ["depression", "storm", "severe storm", "typhoon", "severe typhoon", "super typhoon"]
+# Changes are rounded to a tenth of a knot, so these edges say on which side one of exactly 10 or 30 kt falls.
+CHANGE_EDGES_KT = [-30.05, -10.05, 10.05, 29.95]
 CHANGES = ["under -30 kt", "-30 to -10 kt", "-10 to 10 kt", "10 to 30 kt", "30 kt or more"]
-# Few scored storms end within 24 h, since a scored case has a wind then.
-DISSIPATION_H = 72
 
 
-def intensification_chance(samples: Samples, ensemble: Ensemble) -> np.ndarray:
-    if ensemble.intensification is not None:
-        return ensemble.intensification
-    return (ensemble.members_ms[:, HEADLINE_INDEX] - samples.current_ms[:, None] >= RAPID_MS).mean(axis=1)
+class TcdmSpec(ModelSpec):
+    """A storm's maximum wind, every 6 h to 120 h. Its source is an agency, and a case's place is its basin."""
 
+    name = "tcdm"
+    title = "TCDM"
 
-def _intensified(samples: Samples) -> np.ndarray:
-    gain_ms = samples.change_ms[:, HEADLINE_INDEX]
-    return np.where(np.isnan(gain_ms), np.nan, gain_ms >= RAPID_MS)
+    network = Tcdm
+    presets: ClassVar[Mapping[str, Config]] = PRESETS
 
+    subject = "storm_id"
+    # A case uses its own storm alone.
+    look_back = timedelta()
+    horizon = timedelta()
+    keeps_to_learnt_places = True
+    tables_read = ("tracks", "frames", "environments")
+    forecast_table = INTENSITY_FORECASTS
 
-def _dissipated(samples: Samples) -> np.ndarray:
-    return (samples.hindsight["lifetime"] <= LEADS_H.index(DISSIPATION_H)).astype(float)
-
-
-def _dissipation_chance(_: Samples, ensemble: Ensemble) -> np.ndarray | None:
-    return None if ensemble.dissipation is None else ensemble.dissipation[:, LEADS_H.index(DISSIPATION_H)]
-
-
-def subsets(_: Connection, cases: pd.DataFrame, samples: Samples) -> Subsets:
-    """Section 3.1: by CMA's grade at the issue time, by basin, and by what the next 24 h brought."""
-    change_kt = (samples.change_ms[:, HEADLINE_INDEX] * KNOTS_PER_MS).round(1)
-    found = classes("category", samples.current_ms, list(GRADES_MS[1:]), GRADES)
-    found |= {f"basin: {basin}": (cases["place"] == basin).to_numpy() for basin in sorted(cases["place"].unique())}
-    return found | classes("24 h change", change_kt, [-30.05, -10.05, 10.05, 29.95], CHANGES)
-
-
-def more_columns(cases: pd.DataFrame, samples: Samples, ensemble: Ensemble) -> dict[str, np.ndarray]:
-    assert ensemble.dissipation is not None
-    return {
-        "rapid_intensification_probability": intensification_chance(samples, ensemble),
-        "dissipation_probability": ensemble.dissipation.astype(float).round(4),
-        **{name: cases[name].to_numpy() for name in ("wind_averaging_min", "track_agency")},
-    }
-
-
-TCDM = ModelSpec(
-    name="tcdm",
-    title="TCDM",
-    network=Tcdm,
-    presets=PRESETS,
-    studies=tcdm_studies,
-    baselines={
-        "persistence": statistical.persistence,
+    baselines: ClassVar[Mapping[str, Baseline]] = {
+        PERSISTENCE: statistical.persistence,
         "ridge": statistical.ridge,
         "boosting": statistical.boosting_with_classifier,
         "mc_dropout": neural.mc_dropout,
         "deep_ensemble": neural.deep_ensemble,
-    },
-    spans_h=((HEADLINE_H, HEADLINE_H),),
-    # A case uses its own storm alone.
-    look_back=timedelta(),
-    horizon=timedelta(),
-    subject="storm_id",
-    table=INTENSITY_FORECASTS,
-    tables_read=("tracks", "frames", "environments"),
-    choose_target=samples.choose_target,
-    find_cases=samples.find_cases,
-    trainable_rule="best tracks by {source}",
-    scored_rule=f"a tropical-stage fix by {{source}}, with winds {LOOK_BACK_H} h before it and {HEADLINE_H} h after",
-    why_no_forecast=samples.why_no_forecast,
-    inputs=samples.build_inputs,
-    input_records=samples.input_records,
-    with_labels=samples.with_labels,
-    subsets=subsets,
-    events=(
-        Event("ri", "Rapid intensification: gaining 30 kt in 24 h", HEADLINE_H, _intensified, intensification_chance),
-        Event("dissipation", f"Dissipation within {DISSIPATION_H} h", DISSIPATION_H, _dissipated, _dissipation_chance),
-    ),
-    stays_in_place=True,
-    more_columns=more_columns,
-)
+    }
+    baseline_modalities = ("ships",)
+    spans_h = ((HEADLINE_H, HEADLINE_H),)
+    events = (RapidIntensification(), Dissipation())
+
+    def choose_source(self, connection: Connection, named: str | None) -> str:
+        return choose_agency(connection, named)
+
+    def find_cases(self, connection: Connection, source: str, period: Period) -> pd.DataFrame:
+        return find_cases(connection, source, period)
+
+    def trainable_rule(self, source: str) -> str:
+        return f"best tracks by {source}"
+
+    def scored_rule(self, source: str) -> str:
+        return f"a tropical-stage fix by {source}, with winds {LOOK_BACK_H} h before it and {HEADLINE_H} h after"
+
+    def why_no_forecast(self, connection: Connection, source: str, period: Period) -> str:
+        return (
+            "The intensity is unknown: no tropical storm has a stored fix then in a basin that the "
+            f"{source} model learnt; check the tracks with `cyclane status`, or choose another time."
+        )
+
+    def build_inputs(
+        self, connection: Connection, source: str, cases: pd.DataFrame, features: Features, modalities: Collection[str]
+    ) -> Samples:
+        return build_inputs(connection, source, cases, features.home, modalities)
+
+    def with_labels(self, samples: Samples, connection: Connection, source: str, cases: pd.DataFrame) -> Samples:
+        return with_labels(samples, connection, source, cases)
+
+    def input_records(self, connection: Connection, source: str, cases: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        return input_records(connection, source, cases)
+
+    def subsets(self, connection: Connection, cases: pd.DataFrame, samples: Samples) -> Subsets:
+        """The paper's section 3.1: by CMA's grade at the issue time, by basin, and by what the next 24 h brought."""
+        change_kt = samples.change_ms[:, HEADLINE_INDEX] * KNOTS_PER_MS
+        subsets = by_value("category", samples.current_ms, list(GRADES_MS[1:]), GRADES)
+        subsets |= by_label("basin", cases["place"])
+        subsets |= by_value("24 h change", change_kt.round(1), CHANGE_EDGES_KT, CHANGES)
+        return subsets
+
+    def studies(self, config: TcdmConfig) -> dict[str, Study]:
+        return tcdm_studies(config)
+
+    def learnt_inputs(self, network: Forecaster) -> set[str]:
+        """The modalities, and also each image channel that had data, since the studies try those one by one."""
+        inputs = super().learnt_inputs(network)
+        if "image" in inputs:
+            spreads = network.scaling.scales["image"].spread
+            for channel, spread in zip(network.config.channels, spreads, strict=True):
+                if spread:
+                    inputs.add(channel)
+        return inputs
+
+    def extra_columns(self, cases: pd.DataFrame, samples: Samples, ensemble: Ensemble) -> dict[str, np.ndarray]:
+        assert ensemble.dissipation is not None
+        return {
+            "rapid_intensification_probability": RapidIntensification().chance(samples, ensemble),
+            "dissipation_probability": ensemble.dissipation.astype(float).round(4),
+            "wind_averaging_min": cases["wind_averaging_min"].to_numpy(),
+            "track_agency": cases["track_agency"].to_numpy(),
+        }

@@ -42,11 +42,9 @@ def cloud_k(sign, seed):
 def store_waypoint_signal(home, carrier, count):
     """Each storm has one fix. After it the wind rises or falls by 6 m/s, and only the carrier says which."""
     add_waypoints(home, A=(20, 125))
-    random, corner, tables = (
-        np.random.default_rng(1),
-        grid.tile_corner(20, 125),
-        {SURFACE.name: [], TRACKS.name: [], TILES.name: []},
-    )
+    random = np.random.default_rng(1)
+    corner = grid.tile_corner(20, 125)
+    tables = {SURFACE.name: [], TRACKS.name: [], TILES.name: []}
     image = np.full((grid.ROWS, grid.COLUMNS), grid.FILL, np.int16)
     for number, (time, sign) in enumerate(storms(count)):
         shown = {name: sign if name == carrier else random.choice([-1, 1]) for name in ("image", "text")}
@@ -64,7 +62,8 @@ def store_waypoint_signal(home, carrier, count):
         }
         tables["tracks"].append(fix | {"wind_ms": 35 + 20 * shown["text"], "pressure_hpa": 960 - 40 * shown["text"]})
         image[np.ix_(*grid.tile_indices(*corner))] = grid.pack(cloud_k(shown["image"], number))
-        write_scene(home, scene := cut_scene(time, image, [corner]))
+        scene = cut_scene(time, image, [corner])
+        write_scene(home, scene)
         tables["tiles"].append({"time": time, "scene": scene.name, "south_row": corner[0], "west_column": corner[1]})
     upsert(home, SURFACE, pd.DataFrame(tables["surface"]).assign(waypoint_id="A", source="era5", is_preliminary=False))
     upsert(home, TRACKS, pd.DataFrame(tables["tracks"]).assign(source="cma", agency="CMA", basin="WP"))
@@ -99,10 +98,10 @@ def mae_on_unseen_storms_kt(home, model, modalities):
     settings = f"modalities={modalities} recipe.max_epochs=12 recipe.min_epoch_steps=25 recipe.batch_size=32"
     stored = StoredModel(home, train_briefly(home, model, settings).model_id)
     with connect(home) as connection:
-        cases = find_test(connection, stored.kind, stored.source, stored.seen, None).cases
-        samples = stored.kind.with_labels(stored.inputs(connection, cases), connection, stored.source, cases)
+        cases = find_test(connection, stored.spec, stored.source, stored.seen_periods, None).cases
+        samples = stored.spec.with_labels(stored.inputs(connection, cases), connection, stored.source, cases)
     errors_ms = np.median(stored.draw(cases, samples).members_ms, axis=-1) - samples.target_ms
-    return np.abs(errors_ms[:, stored.kind.leads(stored.kind.spans_h[0])]).mean() * 3600 / 1852
+    return np.abs(errors_ms[:, stored.spec.headline_leads]).mean() * 3600 / 1852
 
 
 @pytest.mark.slow
@@ -140,13 +139,14 @@ SPOILERS = {
 def test_nothing_stamped_after_the_issue_time_matters_and_everything_up_to_it_does(home, model, store, issue_h):
     store(home, "image", 7)
     trained = train_briefly(home, model)
-    kind, at = StoredModel(home, trained.model_id).kind, START + (96 * 5 + issue_h) * HOUR
-    tables = [SPOILERS[name] for name in kind.tables_read if name in SPOILERS]
+    spec = StoredModel(home, trained.model_id).spec
+    at = START + (96 * 5 + issue_h) * HOUR
+    tables = [SPOILERS[name] for name in spec.tables_read if name in SPOILERS]
 
     def members():
         forecast_model(home, trained.model_id, Period(at - 96 * HOUR, at + 120 * HOUR))
         return np.array(
-            query(home, f"SELECT members_kt FROM {kind.table.name} WHERE issued_at = ? ORDER BY lead_h", at)
+            query(home, f"SELECT members_kt FROM {spec.forecast_table.name} WHERE issued_at = ? ORDER BY lead_h", at)
         )
 
     first = members()

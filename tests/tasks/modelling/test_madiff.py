@@ -14,8 +14,8 @@ from schemas.tables import SURFACE, TRACKS
 from tasks.modelling.evaluate import evaluate_model
 from tasks.modelling.features import Features
 from tasks.modelling.forecast import forecast_model
-from tasks.modelling.madiff.samples import build_inputs, choose_target, find_cases, with_labels
-from tasks.modelling.madiff.spec import MADIFF
+from tasks.modelling.madiff.samples import build_inputs, choose_source, find_cases, with_labels
+from tasks.modelling.madiff.spec import MadiffSpec
 from tasks.modelling.madiff.storm_numbers import storm_ahead
 from tasks.modelling.registry import promote
 from tasks.modelling.splits import find_splits, hold_out
@@ -37,6 +37,7 @@ from warehouse.commit import upsert
 from warehouse.home import create_home, open_home
 from warehouse.query import connect
 
+MADIFF = MadiffSpec()
 SEASON = Season(datetime(2021, 7, 20), storms=3)
 # The last storm is two days old.
 AT = datetime(2021, 8, 4)
@@ -135,7 +136,7 @@ def test_windows_hold_the_right_hours_and_one_source(home):
     rows = surface_rows(49, AT - timedelta(days=1), wind_ms=np.arange(49.0))
     upsert(home, SURFACE, pd.concat([rows.drop([3, 30]), rows.assign(source="station", wind_ms=77.0)]))
     with connect(home) as connection:
-        assert (choose_target(connection, None), choose_target(connection, "era5")) == ("station", "era5")
+        assert (choose_source(connection, None), choose_source(connection, "era5")) == ("station", "era5")
         issues = find_cases(connection, "era5", THEN)
         samples = with_labels(
             build_inputs(connection, "era5", issues, Features(home), ["storm"]), connection, "era5", issues
@@ -183,12 +184,13 @@ def test_the_manuals_example_queries_find_rows(trained):
     home, model_id = trained
     forecast_model(home, model_id, THEN)
     examples = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "querying.md").read_text(), re.DOTALL)
-    promote(home, tcdm_id := train_briefly(home, "tcdm").model_id)
+    tcdm_id = train_briefly(home, "tcdm").model_id
+    promote(home, tcdm_id)
     forecast_model(home, tcdm_id, THEN)
     assert len(examples) == 7 and all(query(home, example) for example in examples)
 
 
-def test_whole_spells_of_storms_are_held_out_to_calibrate_on():
+def test_whole_clusters_of_storms_are_held_out_to_calibrate_on():
     days = [start + day for start in range(0, 160, 10) for day in (0, 1, 3)]
     is_held = hold_out(MADIFF, pd.DataFrame({"time": AT + pd.to_timedelta(days, "D")}), 0.125)
     assert np.array(days)[is_held].tolist() == [70, 71, 73, 150, 151, 153]
@@ -197,7 +199,7 @@ def test_whole_spells_of_storms_are_held_out_to_calibrate_on():
 def test_evaluation_scores_unseen_days_as_the_stored_forecasts_do_and_writes_a_whole_page(trained):
     home, model_id = trained
     evaluation = evaluate_model(home, model_id, None)
-    assert [(evaluation.trial.split.period.start,)] == query(home, "SELECT validate_end FROM models")
+    assert [(evaluation.test_set.split.period.start,)] == query(home, "SELECT validate_end FROM models")
     headline = "FROM scores WHERE split = 'test' AND metric = 'mae_kt' AND (first_lead_h, last_lead_h) = (1, 12)"
     # The third storm's 19 fixes at three waypoints, less the first, whose look-back is in validation.
     assert query(home, f"SELECT count(*), min(samples), max(samples) {headline} AND subset = 'all'") == [(7, 54, 54)]

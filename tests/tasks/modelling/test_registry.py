@@ -1,4 +1,4 @@
-"""The gate, the registry and experiments, with TCDM because it trains fastest."""
+"""Promotion, the registry and experiments, with TCDM because it trains fastest."""
 
 import json
 import shutil
@@ -15,7 +15,7 @@ from tasks.reports.experiment import study_tables, write_experiment
 from tasks.reports.status import models_section
 from tasks.simulation.files import cma_text
 from tasks.simulation.weather import Season
-from tests.helpers import brief_order, load_text, query, train_briefly
+from tests.helpers import brief_request, load_text, query, train_briefly
 
 # A test adds this many m/s to the members of a model with so many noisings.
 HANDICAPS_MS = {7: 50, 8: 8, 9: 0}
@@ -76,7 +76,7 @@ def test_a_killed_training_resumes_only_with_the_same_settings(stormy, monkeypat
 
 
 def test_an_experiment_trains_each_variant_once_and_sweeps_see_no_test(stormy):
-    findings = run_experiment(stormy, brief_order("tcdm"), None, "modalities, sweep", seeds=1)
+    experiment = run_experiment(stormy, brief_request("tcdm"), None, "modalities, sweep", seeds=1)
     # With history alone stored, these are all that differ from the whole model.
     trained = query(stormy, "SELECT model_id, settings FROM models ORDER BY trained_at")
     assert [next(iter(json.loads(settings).items())) for _, settings in trained[1:]] == [
@@ -85,13 +85,13 @@ def test_an_experiment_trains_each_variant_once_and_sweeps_see_no_test(stormy):
         ("has_map", "false"),
     ]
     assert query(stormy, "SELECT DISTINCT model_id FROM scores WHERE split = 'test'") == [(trained[0][0],)]
-    assert query(stormy, "FROM models WHERE is_current") == [] and "IR + WV" in findings.skipped
-    findings = run_experiment(stormy, brief_order("tcdm"), None, "seeds", seeds=2)
+    assert query(stormy, "FROM models WHERE is_current") == [] and "IR + WV" in experiment.skipped
+    experiment = run_experiment(stormy, brief_request("tcdm"), None, "seeds", seeds=2)
     assert query(stormy, "SELECT count(*) FROM models") == [(5,)]
     ((mean, deviation),) = query(
         stormy,
         "SELECT avg(value), stddev(value) FROM scores WHERE split = 'test' AND method = 'tcdm' AND subset = 'all' "
         "AND metric = 'mae_kt' AND last_lead_h = 24",
     )
-    assert study_tables(findings)["seeds"].rows[0][1] == f"{mean:.2f} ± {deviation:.2f}"
-    assert "deep_ensemble" in write_experiment(stormy, findings).read_text()
+    assert study_tables(experiment)["seeds"].rows[0][1] == f"{mean:.2f} ± {deviation:.2f}"
+    assert "deep_ensemble" in write_experiment(stormy, experiment).read_text()

@@ -8,10 +8,9 @@ from schemas.errors import NotEnoughDataError
 from schemas.period import ALL_TIME, Period
 from schemas.tables import TRACKS
 from tasks.modelling.evaluate import evaluate_model
-from tasks.modelling.features import Features
 from tasks.modelling.forecast import forecast_model
-from tasks.modelling.tcdm.samples import build_inputs, choose_target, find_cases, with_labels
-from tasks.modelling.tcdm.spec import TCDM
+from tasks.modelling.tcdm.events import RapidIntensification
+from tasks.modelling.tcdm.samples import build_inputs, choose_agency, find_cases, with_labels
 from tasks.reports.evaluation import write_evaluation
 from tasks.reports.fans import intensity_bulletin
 from tasks.simulation.files import cma_text, ibtracs_text
@@ -34,9 +33,7 @@ def add_track(home, winds_ms, storm_id="s", agency="CMA", minutes=2, **columns):
 def labelled(home, agency, period=ALL_TIME):
     with connect(home) as connection:
         cases = find_cases(connection, agency, period)
-        return cases, with_labels(
-            build_inputs(connection, agency, cases, Features(home), ()), connection, agency, cases
-        )
+        return cases, with_labels(build_inputs(connection, agency, cases, home, ()), connection, agency, cases)
 
 
 def test_a_storm_that_ends_is_masked_and_a_missing_wind_is_not_an_end(home):
@@ -62,9 +59,9 @@ def test_only_one_agencys_best_tracks_are_learnt_and_others_are_converted_to_for
     assert cases[["track_agency", "is_trainable"]].values.tolist() == [["CMA", True], ["USA", False], ["CMA", False]]
     assert samples.current_ms == pytest.approx([30, 40 * 0.871, 40])
     with connect(home) as connection:
-        assert (choose_target(connection, None), choose_target(connection, "cma")) == ("USA", "CMA")
+        assert (choose_agency(connection, None), choose_agency(connection, "cma")) == ("USA", "CMA")
         with pytest.raises(NotEnoughDataError, match="choose from USA, CMA"):
-            choose_target(connection, "tokyo")
+            choose_agency(connection, "tokyo")
 
 
 def test_30_knots_counts_as_rapid_however_it_was_rounded_into_the_warehouse(home):
@@ -73,7 +70,7 @@ def test_30_knots_counts_as_rapid_however_it_was_rounded_into_the_warehouse(home
             home, np.round(np.linspace(start_kt, start_kt + gain_kt, 5) * 1852 / 3600, 2), f"{number:02d}", "USA", 1
         )
     _, samples = labelled(home, "USA", Period(START, START + timedelta(hours=1)))
-    assert TCDM.events[0].outcome(samples).tolist() == [0, 1] * 15
+    assert RapidIntensification().outcome(samples).tolist() == [0, 1] * 15
 
 
 @needs_data
@@ -91,7 +88,7 @@ def test_forecasts_fill_the_table_with_a_fan_chart_for_each_storm_in_a_learnt_ba
     assert all(words in page for words in ("Rapid intensification", "hit rate", "Dissipation", "mc_dropout", "typhoon"))
     later = Season(datetime(2022, 7, 20), storms=2).with_other_basins()
     load_text(home, "ibtracs", ibtracs_text(later, datetime(2023, 1, 1)))
-    bulletin = intensity_bulletin(home, forecast_model(home, model_id, Period.of_years("2022")))
+    bulletin = intensity_bulletin(home, forecast_model(home, model_id, Period.of_years("2022")), pd.DataFrame())
     assert [row[0].split()[0] for row in bulletin.table.rows] == ["Simalpha", "Simbravo"]
     assert len(bulletin.plots) == 2 and all(plot.stat().st_size > 20_000 for plot in bulletin.plots)
     assert "USA's winds were converted" in bulletin.cautions[1]

@@ -1,0 +1,20 @@
+"""What a flow that runs a model has to show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from flows.runtime import artifacts
+from tasks.console import Section
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A table about one model, and the lines that go under it."""
+
+    model_id: str
+    table: Section
+    notes: list[str]
+
+    def publish(self, key: str, pngs: Sequence[bytes] = ()) -> None:
+        """Leaves it in Prefect's UI, as an artifact of the current run."""
+        artifacts.publish(key, self.table, notes=self.notes, pngs=pngs)
