@@ -9,7 +9,7 @@ from prefect import flow
 from prefect.runtime import flow_run
 from pydantic import Field
 
-from flows.fill import Filled, excuse_if_covered, fill, from_inbox, problems_of, summary_table
+from flows.fill import Filled, excuse_if_covered, fill, from_inbox, notes_of, problems_of, summary_table
 from flows.modelling import Modelled, train_evaluate_forecast
 from flows.runtime import artifacts
 from flows.runtime.run_locks import run_home
@@ -20,7 +20,7 @@ from tasks.console import Section
 from tasks.download.backfill_request import DEFAULT_ALLOWANCE_GB, BackfillRequest, OverLimitError
 from tasks.download.periods import claim, keep_complete
 from tasks.download.plan import Plan, exceeds_allowance, lacks_disk, make_plan, plan_table
-from tasks.sources.base import Source, Wanted
+from tasks.sources.base import DownloadableSource, Wanted
 from tasks.sources.registry import downloadable
 from warehouse.home import Home, require_kind
 from warehouse.upkeep import tidy
@@ -37,10 +37,10 @@ class Backfilled:
 
 def _run_name() -> str:
     form = flow_run.get_parameters()
-    what = (
-        f"{form['storm_name']} {form['season']}" if form["storm_name"] else f"{form['first_day']} to {form['last_day']}"
-    )
-    return f"{'plan' if form['dry_run'] else 'backfill'} {what}"
+    action = "plan" if form["dry_run"] else "backfill"
+    if form["storm_name"]:
+        return f"{action} {form['storm_name']} {form['season']}"
+    return f"{action} {form['first_day']} to {form['last_day']}"
 
 
 @flow(name="backfill", flow_run_name=_run_name)
@@ -74,23 +74,29 @@ def backfill(
             artifacts.publish("plan", table, notes=notes)
             return Backfilled(table)
         results, period = _download(home, request)
-        summary, problems = summary_table(f"Backfill of {period}", results), problems_of(results)
-        artifacts.publish("summary", summary, notes=[*problems, *(note for each in results for note in each.notes)])
+        summary = summary_table(f"Backfill of {period}", results)
+        problems = problems_of(results)
+        artifacts.publish("summary", summary, notes=problems + notes_of(results))
         artifacts.publish_coverage(home, period)
         artifacts.publish_validation_failures(home)
         tidy(home)
         if problems:
+            incomplete = " and ".join(filled.source for filled in results if filled.report.problems)
             raise CyclaneError(
-                f"The backfill left {' and '.join(each.source for each in results if each.report.problems)} "
-                "incomplete, for the reasons logged above; run it again, or let the nightly run fetch what is missing."
+                f"The backfill left {incomplete} incomplete, for the reasons logged above; "
+                "run it again, or let the nightly run fetch what is missing."
             )
-        return Backfilled(summary, Modelled() if names else train_evaluate_forecast(period))
+        if names:
+            return Backfilled(summary)
+        return Backfilled(summary, train_evaluate_forecast(period))
 
 
 def _download(home: Home, request: BackfillRequest) -> tuple[list[Filled], Period]:
-    """Tracks come first, because they say when a storm was and which images a sample can use."""
-    track_sources = [source for source in request.sources(home) if source.table is TRACKS]
-    other_sources = [source for source in request.sources(home) if source.table is not TRACKS]
+    """Fills every source, and returns what came of each, and the period that was filled."""
+    sources = request.sources(home)
+    track_sources = [source for source in sources if source.table is TRACKS]
+    other_sources = [source for source in sources if source.table is not TRACKS]
+    # Tracks come first, because they say when a storm was and which images a sample can use.
     results = [_fill_tracks(home, source, request) for source in track_sources]
     wanted = request.wanted(home)
     for source, filled in zip(track_sources, results, strict=True):
@@ -98,15 +104,17 @@ def _download(home: Home, request: BackfillRequest) -> tuple[list[Filled], Perio
     plans = [make_plan(home, source, [wanted]) for source in other_sources]
     _require_room(home, request, wanted, plans)
     with claim(home, other_sources, wanted.period):
-        keep_complete(home, request.sources(home), wanted)
+        keep_complete(home, sources, wanted)
         for plan in plans:
-            results.append(Filled(plan.source.name))
-            fill(home, plan, [wanted], results[-1])
+            filled = Filled(plan.source.name)
+            fill(home, plan, [wanted], filled)
+            results.append(filled)
     return results, wanted.period
 
 
-def _fill_tracks(home: Home, source: Source, request: BackfillRequest) -> Filled:
-    filled, wanted = from_inbox(home, source), request.tracks_wanted(home)
+def _fill_tracks(home: Home, source: DownloadableSource, request: BackfillRequest) -> Filled:
+    filled = from_inbox(home, source)
+    wanted = request.tracks_wanted(home)
     plan = make_plan(home, source, [wanted])
     _require_room(home, request, wanted, [plan])
     fill(home, plan, [wanted], filled)
@@ -114,7 +122,9 @@ def _fill_tracks(home: Home, source: Source, request: BackfillRequest) -> Filled
 
 
 def _require_room(home: Home, request: BackfillRequest, wanted: Wanted, plans: list[Plan]) -> None:
-    if obstacle := exceeds_allowance(plans, request.allowance_gb) or lacks_disk(home, plans):
+    """Stops the backfill, and publishes its plan, if it is over its allowance or the disk."""
+    obstacle = exceeds_allowance(plans, request.allowance_gb) or lacks_disk(home, plans)
+    if obstacle:
         table = plan_table(home, plans, wanted)
         artifacts.publish("plan", table, notes=[obstacle])
         raise OverLimitError(f"The backfill has not started. {obstacle}", table)

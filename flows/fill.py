@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 
@@ -14,21 +15,24 @@ from flows.runtime.cluster import workers_at
 from schemas.errors import CyclaneError
 from tasks.console import Section, log, progress_bar
 from tasks.download.fetches import Attempt, earlier_attempts, record_attempts
-from tasks.download.plan import Plan, make_plan
+from tasks.download.plan import Plan, lacks_disk, make_plan, newest_within
 from tasks.download.run import RequestQueue, run_request
 from tasks.ingest.inbox import load_inbox
 from tasks.ingest.load import Report
-from tasks.sources.base import RemoteFile, Request, Source, Wanted
+from tasks.sources.base import DownloadableSource, RemoteFile, Request, Wanted
 from tasks.sources.clients.retry import stopping
-from tasks.sources.registry import SOURCES
+from tasks.sources.registry import find_downloadable
 from warehouse.home import Home, is_home
 
 LATE = "Late at the producer"
 MAX_REASONS = 5
+MAX_FILES_NAMED = 3
 
 
 @dataclass
 class Filled:
+    """What a run has done for one source."""
+
     source: str
     report: Report = field(default_factory=Report)
     attempts: list[Attempt] = field(default_factory=list)
@@ -41,9 +45,13 @@ class Filled:
 
     @property
     def verdict(self) -> str:
-        if not self.report.problems:
-            return "catching up" if self.deferred else "covered by another" if self.notes else "complete"
-        return "late" if all(problem.startswith(LATE) for problem in self.report.problems) else "broken"
+        """The source's state in the summary."""
+        if self.report.problems:
+            is_only_late = all(problem.startswith(LATE) for problem in self.report.problems)
+            return "late" if is_only_late else "broken"
+        if self.deferred:
+            return "catching up"
+        return "covered by another" if self.notes else "complete"
 
 
 class _RequestFailedError(CyclaneError):
@@ -54,14 +62,16 @@ class _RequestFailedError(CyclaneError):
 
 @task(name="download", task_run_name="{source_name} {request.label}", cache_policy=NO_CACHE)
 def download(home: Home, source_name: str, request: Request) -> tuple[Report, list[Attempt]]:
+    """Fetches and loads one request, here or on a Dask worker."""
     if not is_home(home.path):
         raise CyclaneError(f"A Dask worker has no {home.path}; mount the home there, at the same path.")
-    source = SOURCES[source_name]
+    source = find_downloadable(source_name)
     report, attempts = run_request(home, source, request, flow_run.get_id())
     # An unpublished file is recorded once the whole source has shown whether it is absent.
     record_attempts(home, source.name, [attempt for attempt in attempts if attempt.status != "unpublished"])
-    if failure := next((each for each in attempts if each.is_failure and not each.file.is_optional), None):
-        error = _RequestFailedError(failure.reason)
+    faults = [attempt for attempt in attempts if attempt.is_fault]
+    if faults:
+        error = _RequestFailedError(faults[0].reason)
         error.outcome = report, attempts
         raise error
     return report, attempts
@@ -74,62 +84,94 @@ def _outcome(future: Future) -> tuple[Report, list[Attempt]]:
         return error.outcome
 
 
-def from_inbox(home: Home, source: Source) -> Filled:
+def from_inbox(home: Home, source: DownloadableSource) -> Filled:
+    """Loads the source's files from the inbox."""
     return Filled(source.name, load_inbox(home, source, flow_run.get_id()))
+
+
+def fill_within(
+    home: Home, source: DownloadableSource, wants: list[Wanted], allowance_gb: float | None, filled: Filled
+) -> None:
+    """Fills the newest gaps that fit the allowance, or all if there is none, and adds the outcome to `filled`."""
+    whole_plan = make_plan(home, source, wants)
+    plan = whole_plan if allowance_gb is None else newest_within(whole_plan, allowance_gb)
+    filled.deferred = len(whole_plan.requests) - len(plan.requests)
+    obstacle = lacks_disk(home, [plan])
+    if obstacle:
+        filled.report.problems.append(obstacle)
+        log.warning("%s: %s", source.name, obstacle)
+    else:
+        fill(home, plan, wants, filled)
 
 
 def fill(home: Home, plan: Plan, wants: list[Wanted], filled: Filled) -> None:
     """Carries out the plan, and adds to `filled` what came of it."""
-    source = plan.source
-    assert source.download
     for report, attempts in _run_requests(home, plan):
         filled.report.add(report)
         filled.attempts += attempts
-    lacking = [attempt for attempt in filled.attempts if attempt.status == "unpublished"]
-    absent = set(source.download.passed_over(home, [attempt.file for attempt in lacking]))
-    record_attempts(home, source.name, [replace(a, status="absent") if a.file in absent else a for a in lacking])
+    absent_count = _record_unpublished(home, plan.source, filled.attempts)
     filled.download_problems = _problems(home, plan, wants, filled)
     filled.report.problems += filled.download_problems
-    log.info("%s: %s.", source.name, filled.report)
-    if absent:
-        log.info("%s: the producer never made %d of the files; they are recorded as absent.", source.name, len(absent))
-    optional = [each.reason for each in filled.attempts if each.is_failure and each.file.is_optional]
-    for sentence in [*filled.report.problems, *optional[:1]]:
-        log.warning("%s: %s", source.name, sentence)
+    _log_outcome(plan.source.name, filled, absent_count)
 
 
-def excuse_if_covered(home: Home, source: Source, wants: list[Wanted], filled: Filled) -> None:
+def _record_unpublished(home: Home, source: DownloadableSource, attempts: list[Attempt]) -> int:
+    """Records the files that the producer lacks, as absent if it has gone on without them. Returns how many it has."""
+    unpublished = [attempt for attempt in attempts if attempt.status == "unpublished"]
+    absent_files = set(source.download.passed_over(home, [attempt.file for attempt in unpublished]))
+    judged = [replace(attempt, status="absent") if attempt.file in absent_files else attempt for attempt in unpublished]
+    record_attempts(home, source.name, judged)
+    return len(absent_files)
+
+
+def _log_outcome(name: str, filled: Filled, absent_count: int) -> None:
+    log.info("%s: %s.", name, filled.report)
+    if absent_count:
+        log.info("%s: the producer never made %d of the files; they are recorded as absent.", name, absent_count)
+    for problem in filled.report.problems:
+        log.warning("%s: %s", name, problem)
+    optional_failures = [attempt for attempt in filled.attempts if attempt.is_failure and attempt.file.is_optional]
+    if optional_failures:
+        log.warning("%s: %s", name, optional_failures[0].reason)
+
+
+def excuse_if_covered(home: Home, source: DownloadableSource, wants: list[Wanted], filled: Filled) -> None:
     """Turns failed downloads into a note if another source has since loaded what they were needed for."""
-    if not filled.download_problems or not (source.download and source.download.covered_by):
+    substitute = source.download.covered_by
+    if not filled.download_problems or not substitute:
         return
     plan = make_plan(home, source, wants)
-    if not any(file.is_due for file in [*plan.files, *plan.resting]):
-        filled.report.problems = [each for each in filled.report.problems if each not in filled.download_problems]
-        filled.notes.append(
-            f"{source.name}: {source.download.covered_by} is used instead. {filled.download_problems[0]}"
-        )
-        log.info("%s", filled.notes[-1])
+    if any(file.is_due for file in plan.files + plan.backed_off):
+        return
+    filled.report.problems = [problem for problem in filled.report.problems if problem not in filled.download_problems]
+    note = f"{source.name}: {substitute} is used instead. {filled.download_problems[0]}"
+    filled.notes.append(note)
+    log.info("%s", note)
 
 
 def _run_requests(home: Home, plan: Plan) -> Iterator[tuple[Report, list[Attempt]]]:
-    """A few at once, until none is left that is worth making."""
+    """Yields each request's outcome, running a few at once until none is left that is worth making."""
     if not plan.requests:
         return
-    queue, running = RequestQueue(home, plan), set[Future]()
+    queue = RequestQueue(home, plan)
+    running: set[Future] = set()
     artifact = ProgressArtifact(plan.source.name, len(plan.requests))
-    with (
-        # A live run must not queue behind a backfill's tasks.
-        workers_at(None if queue.download.is_live else home.settings.dask_address) as workers,
-        ThreadPoolExecutor(at_once := queue.at_once(workers.threads)) as pool,
-        progress_bar(f"Loading {plan.source.name}", len(plan.requests)) as advance,
-    ):
+    # A live run must not queue behind a backfill's tasks.
+    dask_address = None if plan.source.download.is_live else home.settings.dask_address
+    with ExitStack() as stack:
+        workers = stack.enter_context(workers_at(dask_address))
+        at_once = queue.at_once(workers.threads)
+        pool = stack.enter_context(ThreadPoolExecutor(at_once))
+        advance = stack.enter_context(progress_bar(f"Loading {plan.source.name}", len(plan.requests)))
         try:
             while running or queue.waiting:
                 while queue.waiting and len(running) < at_once:
                     parameters = {"home": home, "source_name": plan.source.name, "request": queue.waiting.pop(0)}
+                    # Prefect finds the flow run through the context, which a new thread would lack.
                     running.add(pool.submit(copy_context().run, workers.call, download, parameters))
                 done, running = wait(running, return_when=FIRST_COMPLETED)
-                for report, attempts in map(_outcome, done):
+                for future in done:
+                    report, attempts = _outcome(future)
                     queue.learn_from(attempts)
                     advance(1)
                     artifact.show(len(queue.waiting) + len(running))
@@ -142,33 +184,55 @@ def _run_requests(home: Home, plan: Plan) -> Iterator[tuple[Report, list[Attempt
 
 
 def _problems(home: Home, plan: Plan, wants: list[Wanted], filled: Filled) -> list[str]:
-    """Judged from the stored data, because a file can load and still leave hours out."""
-    left = make_plan(home, plan.source, [replace(wanted, reload=False) for wanted in wants]) if plan.requests else plan
-    earlier = earlier_attempts(home, plan.source.name)
+    """The sentences that say what is left undone.
+
+    They are judged from the stored data, because a file can load and still leave hours out.
+    """
+    left = plan
+    if plan.requests:
+        left = make_plan(home, plan.source, [replace(wanted, reload=False) for wanted in wants])
+    reasons = _failure_reasons(home, left, filled.attempts)
     gaps = [file for file in left.files if file.is_due]
     if filled.deferred:
         gaps = [file for file in gaps if any(file.period.overlaps(asked.period) for asked in plan.files)]
-    quarantined = [file for file in left.resting if earlier["status"][file.name] == "refused" and not file.is_optional]
-    reasons = [each.reason for each in filled.attempts if each.is_failure and not each.file.is_optional]
-    reasons += [earlier["reason"][file.name] for file in quarantined]
-    problems = [str(reason) for reason in dict.fromkeys(reasons)][:MAX_REASONS]
+    problems = reasons[:MAX_REASONS]
     if gaps:
-        problems.append(f"{'Still missing' if reasons else LATE}: {_listed(gaps)}.")
+        heading = "Still missing" if reasons else LATE
+        problems.append(f"{heading}: {_first_names(gaps)}.")
     return problems
 
 
-def _listed(files: list[RemoteFile]) -> str:
-    more = f" and {len(files) - 3:,} more" if len(files) > 3 else ""
-    return ", ".join(file.name for file in files[:3]) + more
+def _failure_reasons(home: Home, left: Plan, attempts: list[Attempt]) -> list[str]:
+    """Each reason once: why needed files failed in this run, and why others are still in quarantine."""
+    reasons = [str(attempt.reason) for attempt in attempts if attempt.is_fault]
+    earlier = earlier_attempts(home, left.source.name)
+    for file in left.backed_off:
+        if earlier.at[file.name, "status"] == "refused" and not file.is_optional:
+            reasons.append(str(earlier.at[file.name, "reason"]))
+    return list(dict.fromkeys(reasons))
+
+
+def _first_names(files: list[RemoteFile]) -> str:
+    names = ", ".join(file.name for file in files[:MAX_FILES_NAMED])
+    if len(files) > MAX_FILES_NAMED:
+        return f"{names} and {len(files) - MAX_FILES_NAMED:,} more"
+    return names
 
 
 def summary_table(title: str, results: list[Filled]) -> Section:
+    """One row for each source."""
     rows = [
-        (each.source, each.verdict, each.report.files, str(each.report.changes), each.report.set_aside)
-        for each in results
+        (filled.source, filled.verdict, filled.report.files, str(filled.report.changes), filled.report.set_aside)
+        for filled in results
     ]
     return Section(title, ["source", "state", "files loaded", "rows", "set aside"], rows)
 
 
 def problems_of(results: list[Filled]) -> list[str]:
-    return [f"{each.source}: {problem}" for each in results for problem in each.report.problems]
+    """Every source's problems, each behind its name."""
+    return [f"{filled.source}: {problem}" for filled in results for problem in filled.report.problems]
+
+
+def notes_of(results: list[Filled]) -> list[str]:
+    """Every source's notes on failures that another has made good."""
+    return [note for filled in results for note in filled.notes]

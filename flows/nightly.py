@@ -7,21 +7,20 @@ from datetime import UTC, datetime, timedelta
 from prefect import flow
 from prefect.runtime import flow_run
 
-from flows.fill import Filled, excuse_if_covered, fill, from_inbox, problems_of, summary_table
+from flows.fill import Filled, excuse_if_covered, fill_within, from_inbox, notes_of, problems_of, summary_table
 from flows.modelling import Modelled, forecast_where_deployed, train_and_evaluate
 from flows.runtime import artifacts
 from flows.runtime.notify import notify
 from flows.runtime.run_locks import run_home
 from schemas.errors import CyclaneError, NotEnoughDataError
-from schemas.period import Period
+from schemas.period import HOUR, Period
 from schemas.units import utc_now
 from tasks.console import Section, log
 from tasks.download.periods import keep_complete, kept_wants, nightly_period
-from tasks.download.plan import BYTES_PER_GB, lacks_disk, make_plan, newest_within
 from tasks.ingest.inbox import unclaimed
 from tasks.modelling.registry import current_models, lines_of_models
-from tasks.sources.base import Source, Wanted
-from tasks.sources.registry import switched_on
+from tasks.sources.base import DownloadableSource, Wanted
+from tasks.sources.registry import downloadable, switched_on
 from warehouse.home import Home, require_kind
 from warehouse.query import connect
 from warehouse.upkeep import tidy
@@ -35,6 +34,8 @@ HEAT_MAP_SPAN = timedelta(days=366)
 
 @dataclass
 class Night:
+    """What a nightly run did, and what it left."""
+
     results: list[Filled] = field(default_factory=list)
     modelled: Modelled = field(default_factory=Modelled)
     # What was skipped or put off, which is no fault.
@@ -46,90 +47,109 @@ class Night:
         return summary_table(f"Night of {utc_now().date()}", self.results)
 
 
-@flow(name="nightly", flow_run_name=lambda: f"nightly {utc_now().date()}")
+def _run_name() -> str:
+    return f"nightly {utc_now().date()}"
+
+
+@flow(name="nightly", flow_run_name=_run_name)
 def nightly() -> Night:
     """Fills every gap in the kept periods, trains again if there is enough new data, and forecasts."""
-    night, lateness = Night(), _late_start()
+    night = Night()
+    lateness = _lateness()
     with run_home() as home:
         require_kind(home, home.settings.services_are_simulated)
         try:
             _work(home, night)
         except Exception as error:
-            notify(
-                home, "Cyclane's nightly run failed", "\n".join([*night.problems, f"{type(error).__name__}: {error}"])
-            )
+            lines = [*night.problems, f"{type(error).__name__}: {error}"]
+            notify(home, "Cyclane's nightly run failed", "\n".join(lines))
             raise
         if night.problems:
-            notify(home, "Cyclane's nightly run needs attention", "\n".join(night.problems + lateness))
+            lines = [*night.problems, lateness] if lateness else night.problems
+            notify(home, "Cyclane's nightly run needs attention", "\n".join(lines))
             raise CyclaneError(f"The night left work undone; `cyclane status` shows the gaps. {night.problems[0]}")
         if lateness:
-            notify(home, "Cyclane's nightly run was late", lateness[0])
+            notify(home, "Cyclane's nightly run was late", lateness)
     return night
 
 
-def _late_start() -> list[str]:
-    late = datetime.now(UTC) - flow_run.get_scheduled_start_time()
-    return [f"It started {late / timedelta(hours=1):.0f} h after its time."] if late > LATE_START else []
+def _lateness() -> str | None:
+    """A sentence that says so, if the run started long after its time."""
+    delay = datetime.now(UTC) - flow_run.get_scheduled_start_time()
+    if delay > LATE_START:
+        return f"It started {delay / HOUR:.0f} h after its time."
+    return None
 
 
 def _work(home: Home, night: Night) -> None:
-    recent = nightly_period(home)
-    keep_complete(home, switched_on(home), Wanted(recent))
-    night.results = [_keep(home, source) for source in switched_on(home)]
-    for source, filled in zip(switched_on(home), night.results, strict=True):
-        excuse_if_covered(home, source, kept_wants(home, source), filled)
-    night.problems += problems_of(night.results)
-    night.notes += [
-        f"{each.source}: {each.deferred} requests wait for a later night." for each in night.results if each.deferred
-    ]
-    night.notes += [
-        f"inbox/{name} is not named as a CMA, IBTrACS or SHIPS file, so it was left." for name in unclaimed(home)
-    ]
+    period = nightly_period(home)
+    _fill_every_source(home, night, period)
+    night.notes += _inbox_notes(home)
     tidy(home)
     try:
-        _model(home, night)
+        _retrain(home, night)
+        _forecast(home, night)
     except NotEnoughDataError as error:
         night.notes.append(f"Training and forecasting are skipped. {error}")
     except CyclaneError as error:
         night.problems.append(str(error))
     for note in night.notes:
         log.info("%s", note)
-    excuses = [note for each in night.results for note in each.notes]
-    artifacts.publish("summary", night.summary, notes=night.problems + night.notes + excuses)
-    artifacts.publish_coverage(home, Period(max(recent.start, recent.end - HEAT_MAP_SPAN), recent.end))
+    artifacts.publish("summary", night.summary, notes=night.problems + night.notes + notes_of(night.results))
+    shown_from = max(period.start, period.end - HEAT_MAP_SPAN)
+    artifacts.publish_coverage(home, Period(shown_from, period.end))
     artifacts.publish_validation_failures(home)
 
 
-def _keep(home: Home, source: Source) -> Filled:
-    """Whatever goes wrong with one source, the others still get their turn."""
+def _fill_every_source(home: Home, night: Night, period: Period) -> None:
+    sources = switched_on(home)
+    keep_complete(home, sources, Wanted(period))
+    night.results = [_fill_source(home, source) for source in sources]
+    for source, filled in zip(sources, night.results, strict=True):
+        excuse_if_covered(home, source, kept_wants(home, source), filled)
+        if filled.deferred:
+            night.notes.append(f"{source.name}: {filled.deferred} requests wait for a later night.")
+    night.problems += problems_of(night.results)
+
+
+def _fill_source(home: Home, source: DownloadableSource) -> Filled:
+    """Loads its inbox and fills its gaps. An error becomes a problem, so that the other sources still get a turn."""
     filled = Filled(source.name)
     try:
-        filled, wants = from_inbox(home, source), kept_wants(home, source)
-        whole = make_plan(home, source, wants)
-        plan = newest_within(whole, home.settings.nightly_allowance_gb * BYTES_PER_GB)
-        filled.deferred = len(whole.requests) - len(plan.requests)
-        if obstacle := lacks_disk(home, [plan]):
-            raise CyclaneError(obstacle)
-        fill(home, plan, wants, filled)
+        filled = from_inbox(home, source)
+        fill_within(home, source, kept_wants(home, source), home.settings.nightly_allowance_gb, filled)
     except Exception as error:
-        filled.report.problems.append(
-            str(error) if isinstance(error, CyclaneError) else f"{type(error).__name__}: {error}"
-        )
-        log.warning("%s: %s", source.name, filled.report.problems[-1], exc_info=not isinstance(error, CyclaneError))
+        is_explained = isinstance(error, CyclaneError)
+        problem = str(error) if is_explained else f"{type(error).__name__}: {error}"
+        filled.report.problems.append(problem)
+        log.warning("%s: %s", source.name, problem, exc_info=not is_explained)
     return filled
 
 
-def _model(home: Home, night: Night) -> None:
-    for model in lines_of_models(home).itertuples():
-        gained = _trainable_samples(home, model.model, model.target_source) - model.stored_samples
-        if gained < max(RETRAIN_SAMPLES, RETRAIN_GROWTH * model.stored_samples):
-            what = f"{model.model} on {model.target_source}"
-            night.notes.append(f"Training is skipped for {what}: only {max(gained, 0):,} samples are new.")
-        elif night.problems or any(each.deferred for each in night.results):
+def _inbox_notes(home: Home) -> list[str]:
+    """A sentence for each file in the inbox that no source took."""
+    *titles, last_title = [source.download.title for source in downloadable() if source.inbox_pattern]
+    choices = f"{', '.join(titles)} or {last_title}"
+    return [f"inbox/{name} is not named as a {choices} file, so it was left." for name in unclaimed(home)]
+
+
+def _retrain(home: Home, night: Night) -> None:
+    """Trains each model again, as it was trained before, if the data is complete and has grown enough."""
+    is_data_complete = not night.problems and not any(filled.deferred for filled in night.results)
+    for row in lines_of_models(home).itertuples():
+        new_samples = _trainable_samples(home, row.model, row.target_source) - row.stored_samples
+        if new_samples < max(RETRAIN_SAMPLES, RETRAIN_GROWTH * row.stored_samples):
+            what = f"{row.model} on {row.target_source}"
+            night.notes.append(f"Training is skipped for {what}: only {max(new_samples, 0):,} samples are new.")
+        elif not is_data_complete:
             night.notes.append("Training waits until the data is complete.")
         else:
-            settings = " ".join(map("=".join, json.loads(model.settings).items()))
-            night.modelled.scores += train_and_evaluate(model.model, model.preset, model.target_source, settings)
+            pairs = [f"{name}={value}" for name, value in json.loads(row.settings).items()]
+            night.modelled.scores += train_and_evaluate(row.model, row.preset, row.target_source, " ".join(pairs))
+
+
+def _forecast(home: Home, night: Night) -> None:
+    # This raises if there is no current model, with the command that trains one.
     current_models(home)
     night.modelled.forecasts = forecast_where_deployed() or []
 

@@ -1,10 +1,24 @@
 """Everything that the catalog offers, in an order in which it can be created."""
 
-from schemas.coverage import COVERAGE, IMAGERY_NEEDED, TRACKED_PERIODS
+import importlib
+import pkgutil
+
+from schemas import sources
+from schemas.coverage import IMAGERY_NEEDED, CoverageRule, coverage_view, tracked_periods_view
 from schemas.definition import Column, Relation
 from schemas.tables import TABLES
 from schemas.views import ALIASES, CONDITIONS, FIXES, STORMS, TEXTS
 
+
+def _find_coverage_rules() -> list[CoverageRule]:
+    """The rule of every module in `schemas/sources/`."""
+    names = sorted(module.name for module in pkgutil.iter_modules(sources.__path__))
+    return [importlib.import_module(f"{sources.__name__}.{name}").COVERAGE for name in names]
+
+
+COVERAGE_RULES = _find_coverage_rules()
+TRACKED_PERIODS = tracked_periods_view(COVERAGE_RULES)
+COVERAGE = coverage_view(COVERAGE_RULES)
 VIEWS = (ALIASES, FIXES, STORMS, TEXTS, CONDITIONS, TRACKED_PERIODS, IMAGERY_NEEDED, COVERAGE)
 
 SNAPSHOT = Relation(

@@ -1,4 +1,4 @@
-"""Spans of time, and the delays with which producers publish."""
+"""Spans of time, and the rhythm of the agencies' warnings."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,26 +7,9 @@ from datetime import date, datetime, time, timedelta
 from schemas.errors import CyclaneError
 
 HOUR = timedelta(hours=1)
-ERA5_DELAY = timedelta(days=5)
-# Final ERA5 replaces ERA5T a month at a time, about two months after that month ends.
-ERA5_FINAL_DELAY = timedelta(days=66)
-# An hour this old is final, even if its file does not say so.
+DAY = timedelta(days=1)
+# An ERA5 hour this old is final, even if its file does not say so.
 ERA5_SURELY_FINAL = timedelta(days=122)
-# How long after its end a period may still be unpublished without being late. GridSat-B1 is updated
-# "quarterly as possible", and CMA publishes a season in the course of the next year.
-DUE_AFTER = {
-    "era5": ERA5_DELAY + timedelta(days=2),
-    "gridsat": timedelta(days=122),
-    "gridsat-storms": timedelta(days=122),
-    # Updated monthly, and seen up to six months behind.
-    "cmorph": timedelta(days=215),
-    "ships": timedelta(0),
-    "cma": timedelta(days=365),
-    "ibtracs": timedelta(0),
-    "station": timedelta(0),
-    "gfs": timedelta(hours=1),
-    "gmgsi": timedelta(hours=2),
-}
 # How old a fix may be for a model to start from it.
 FIX_LASTS = timedelta(hours=12)
 # How long a good look at an agency's list shows that there is no other storm.
@@ -51,25 +34,25 @@ class Period:
 
     @classmethod
     def of_days(cls, first: date, last: date) -> "Period":
+        """From the start of the first day to the end of the last."""
         if last < first:
             raise CyclaneError(f"The last day ({last}) is before the first ({first}); swap them.")
-        return cls(datetime.combine(first, time()), datetime.combine(last, time()) + timedelta(days=1))
+        return cls(midnight_of(first), midnight_of(last) + DAY)
 
     @classmethod
     def of_years(cls, text: str) -> "Period":
-        """`2020`, or `2015:2019` with both years included. Either end may be a day, as in `2020:2020-08-31`."""
+        """Parses `2020`, or `2015:2019` with both years included. Either end may be a day, as in `2020:2020-08-31`."""
         first, _, last = (part.strip() for part in text.partition(":"))
         try:
-            first_day, last_day = (
-                date(int(end), *month_and_day) if end.isdigit() and len(end) <= 4 else date.fromisoformat(end)
-                for end, month_and_day in ((first, (1, 1)), (last or first, (12, 31)))
-            )
+            first_day = _parse_day_or_year(first, month=1, day=1)
+            last_day = _parse_day_or_year(last or first, month=12, day=31)
             return cls.of_days(first_day, last_day)
         except (ValueError, OverflowError):
             raise CyclaneError(f"{text!r} is not a span of years; write 2020 or 2015:2019.") from None
 
     @classmethod
     def of_optional_years(cls, text: str) -> "Period | None":
+        """As `of_years`, or None for a blank."""
         return cls.of_years(text) if text.strip() else None
 
     @property
@@ -81,13 +64,16 @@ class Period:
         return (self.end - timedelta(seconds=1)).date()
 
     def without(self, other: "Period") -> list["Period"]:
-        parts = Period(self.start, min(self.end, other.start)), Period(max(self.start, other.end), self.end)
-        return [part for part in parts if part.start < part.end]
+        """What is left on either side of the other period."""
+        before = Period(self.start, min(self.end, other.start))
+        after = Period(max(self.start, other.end), self.end)
+        return [part for part in (before, after) if part.start < part.end]
 
     def overlaps(self, other: "Period") -> bool:
         return self.start < other.end and other.start < self.end
 
     def holds(self, other: "Period") -> bool:
+        """True if the other period lies wholly within this one."""
         return self.start <= other.start and other.end <= self.end
 
     def __and__(self, other: "Period") -> "Period":
@@ -99,6 +85,18 @@ class Period:
 
 
 ALL_TIME = Period(datetime(1800, 1, 1), datetime(2200, 1, 1))
+
+
+def midnight_of(day: date) -> datetime:
+    """The time at which the day starts."""
+    return datetime.combine(day, time())
+
+
+def _parse_day_or_year(text: str, month: int, day: int) -> date:
+    """The day that the text names or, if it names only a year, that year's `month` and `day`."""
+    if text.isdigit() and len(text) <= 4:
+        return date(int(text), month, day)
+    return date.fromisoformat(text)
 
 
 def cycle_of(time: datetime) -> datetime:

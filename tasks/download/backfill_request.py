@@ -9,7 +9,7 @@ from schemas.tables import WAYPOINTS
 from tasks.console import Section
 from tasks.download.periods import storm_period
 from tasks.download.plan import exceeds_allowance, lacks_disk, make_plan, plan_table
-from tasks.sources.base import Source, Wanted
+from tasks.sources.base import DownloadableSource, Wanted
 from tasks.sources.registry import downloadable, switched_on
 from warehouse.home import Home
 from warehouse.query import read_table
@@ -18,6 +18,8 @@ DEFAULT_ALLOWANCE_GB = 10.0
 
 
 class OverLimitError(CyclaneError):
+    """The backfill would download more than its allowance, or than the disk holds."""
+
     def __init__(self, message: str, plan: Section) -> None:
         super().__init__(message)
         self.plan = plan
@@ -37,13 +39,20 @@ class BackfillRequest:
     allowance_gb: float
 
     def __post_init__(self) -> None:
-        days, storm = [self.first_day, self.last_day], [self.storm_name.strip(), self.season]
-        if not ((all(days) and not any(storm)) or (all(storm) and not any(days))):
+        if not self._names_only_days() and not self._names_only_a_storm():
             raise CyclaneError("A backfill needs a first and a last day, or else a storm's name and season.")
+        # These refuse days in the wrong order, and sources that cannot be downloaded.
         self._days_or_season()
         downloadable(self.source_names)
 
-    def sources(self, home: Home) -> list[Source]:
+    def _names_only_days(self) -> bool:
+        return bool(self.first_day and self.last_day) and not self.storm_name.strip() and not self.season
+
+    def _names_only_a_storm(self) -> bool:
+        return bool(self.storm_name.strip() and self.season) and not self.first_day and not self.last_day
+
+    def sources(self, home: Home) -> list[DownloadableSource]:
+        """Those that it names, or else those that are switched on."""
         return downloadable(self.source_names) if self.source_names else switched_on(home)
 
     def _days_or_season(self) -> Period:
@@ -52,28 +61,35 @@ class BackfillRequest:
         return Period.of_years(str(self.season))
 
     def tracks_wanted(self, home: Home) -> Wanted:
-        """A storm's days are not known until its season's tracks are."""
+        """What the sources of tracks are asked. For a storm that is its whole season, as its days are not yet known."""
         return self._wanted(home, self._days_or_season())
 
     def wanted(self, home: Home) -> Wanted:
-        return self._wanted(
-            home, storm_period(home, self.storm_name, self.season) if self.season else self._days_or_season()
-        )
+        """What the other sources are asked, once the tracks are stored."""
+        period = storm_period(home, self.storm_name, self.season) if self.season else self._days_or_season()
+        return self._wanted(home, period)
 
     def _wanted(self, home: Home, period: Period) -> Wanted:
-        known = set(read_table(home, WAYPOINTS)["waypoint_id"])
-        ids = tuple(dict.fromkeys(filter(None, (each.strip() for each in self.waypoints.split(",")))))
-        if not known:
+        waypoint_ids = self._waypoint_ids(home)
+        return Wanted(period, waypoint_ids, self.all_imagery, self.reload, is_named=bool(self.source_names))
+
+    def _waypoint_ids(self, home: Home) -> tuple[str, ...]:
+        """The ids that it names, once each. Refuses any that is not stored."""
+        known_ids = set(read_table(home, WAYPOINTS)["waypoint_id"])
+        if not known_ids:
             raise CyclaneError("There are no waypoints; run `cyclane init`.")
-        if unknown := [each for each in ids if each not in known]:
-            raise CyclaneError(f"There is no waypoint {unknown[0]!r}; the waypoints view lists them.")
-        return Wanted(period, ids, self.all_imagery, self.reload, is_named=bool(self.source_names))
+        named_ids = [part.strip() for part in self.waypoints.split(",") if part.strip()]
+        for waypoint_id in named_ids:
+            if waypoint_id not in known_ids:
+                raise CyclaneError(f"There is no waypoint {waypoint_id!r}; the waypoints view lists them.")
+        return tuple(dict.fromkeys(named_ids))
 
     def plan(self, home: Home) -> tuple[Section, list[str]]:
         """The dry run: the plan and remarks on it. It asks no service anything."""
         wanted = self.wanted(home)
         plans = [make_plan(home, source, [wanted]) for source in self.sources(home)]
+        planned_sources = [plan.source for plan in plans if plan.requests]
+        planned_names = {source.name for source in planned_sources}
         notes = [exceeds_allowance(plans, self.allowance_gb), lacks_disk(home, plans)]
-        if {"cma", "gridsat"} <= {plan.source.name for plan in plans if plan.requests}:
-            notes.append("Tracks load first. Until then, every image is counted, and IBTrACS as if CMA had none.")
+        notes += [source.download.plan_remark(planned_names) for source in planned_sources]
         return plan_table(home, plans, wanted), [note for note in notes if note]

@@ -1,7 +1,7 @@
 """The record of attempts to download, and the back-off that follows from it."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Literal
 
 import pandas as pd
@@ -21,10 +21,14 @@ BACK_OFF = {
     "refused": (timedelta(hours=20), timedelta(days=7)),
     "absent": (timedelta(days=14), timedelta(days=365)),
 }
+# Past the longest wait in any case, and it keeps the product from overflowing.
+MAX_DOUBLINGS = 10
 
 
 @dataclass(frozen=True)
 class Attempt:
+    """How one file's download ended."""
+
     file: RemoteFile
     status: Status
     reason: str | None = None
@@ -33,30 +37,48 @@ class Attempt:
     def is_failure(self) -> bool:
         return self.status in ("failed", "refused")
 
+    @property
+    def is_fault(self) -> bool:
+        """True if it failed, and the run needed the file."""
+        return self.is_failure and not self.file.is_optional
+
 
 def earlier_attempts(home: Home, source: str) -> pd.DataFrame:
+    """The source's rows of the fetches table, indexed by the file's name."""
     fetches = read_table(home, FETCHES)
     return fetches[fetches["source"] == source].set_index("name")
 
 
 def record_attempts(home: Home, source: str, attempts: list[Attempt]) -> None:
+    """Stores the last attempt at each file in the fetches table."""
     if not attempts:
         return
-    earlier, now, rows = earlier_attempts(home, source), utc_now(), []
-    for attempt in {attempt.file.name: attempt for attempt in attempts}.values():
-        name, status, period = attempt.file.name, attempt.status, attempt.file.period
-        count = 1 + (int(earlier.at[name, "attempts"]) if earlier["status"].get(name) == status else 0)
-        first, longest = BACK_OFF.get(status, (None, timedelta()))
+    earlier = earlier_attempts(home, source)
+    now = utc_now()
+    last_by_name = {attempt.file.name: attempt for attempt in attempts}
+    rows = []
+    for name, attempt in last_by_name.items():
+        is_repeat = earlier["status"].get(name) == attempt.status
+        count = int(earlier.at[name, "attempts"]) + 1 if is_repeat else 1
         rows.append(
             {
                 "name": name,
-                "start_at": period.start,
-                "end_at": period.end,
-                "status": status,
+                "start_at": attempt.file.period.start,
+                "end_at": attempt.file.period.end,
+                "status": attempt.status,
                 "reason": attempt.reason,
                 "attempts": count,
-                "retry_at": now + min(first * 2 ** min(count - 1, 10), longest) if first else None,
-                "loaded_at": now if status == "loaded" else None,
+                "retry_at": _retry_at(now, attempt.status, count),
+                "loaded_at": now if attempt.status == "loaded" else None,
             }
         )
     upsert(home, FETCHES, pd.DataFrame(rows).assign(source=source, checked_at=now))
+
+
+def _retry_at(now: datetime, status: Status, count: int) -> datetime | None:
+    """When to ask again after `count` attempts in a row have ended this way. None for the next run."""
+    if status not in BACK_OFF:
+        return None
+    first_wait, longest_wait = BACK_OFF[status]
+    doublings = min(count - 1, MAX_DOUBLINGS)
+    return now + min(first_wait * 2**doublings, longest_wait)

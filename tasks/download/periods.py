@@ -12,63 +12,80 @@ from schemas.period import Period, merge_periods
 from schemas.tables import BACKFILLS
 from schemas.units import utc_now
 from tasks.download.plan import possible_part
-from tasks.sources.base import Source, Wanted
+from tasks.sources.base import DownloadableSource, Wanted
 from warehouse.commit import upsert
 from warehouse.home import Home
 from warehouse.query import connect, read_table
 
 NIGHTLY_REACHES_BACK = timedelta(days=30)
+# In the backfills table, in place of a waypoint's id.
+EVERY_WAYPOINT = ""
 
 
 def nightly_period(home: Home) -> Period:
-    return Period.of_days((home.created_at - NIGHTLY_REACHES_BACK).date(), utc_now().date())
+    """The nightly run's own days: from a while before the home was made, up to today."""
+    first_day = (home.created_at - NIGHTLY_REACHES_BACK).date()
+    return Period.of_days(first_day, utc_now().date())
 
 
-def keep_complete(home: Home, sources: list[Source], wanted: Wanted) -> None:
-    """From now on, coverage counts these days as wanted, and the nightly run fills their gaps."""
-    rows = [
-        (source.name, waypoint_id, wanted.all_imagery, part.first_day, part.last_day)
-        for source in sources
-        if (part := possible_part(source, wanted.period))
-        for waypoint_id in wanted.waypoint_ids or ("",)
-    ]
+def keep_complete(home: Home, sources: list[DownloadableSource], wanted: Wanted) -> None:
+    """Records the days in the backfills table, so that coverage expects them and the nightly run fills their gaps."""
+    rows = []
+    for source in sources:
+        period = possible_part(source, wanted.period)
+        if period is None:
+            continue
+        for waypoint_id in wanted.waypoint_ids or (EVERY_WAYPOINT,):
+            rows.append((source.name, waypoint_id, wanted.all_imagery, period.first_day, period.last_day))
     upsert(home, BACKFILLS, pd.DataFrame(rows, columns=BACKFILLS.column_names))
 
 
-def kept_wants(home: Home, source: Source) -> list[Wanted]:
-    """Every kept period, less the days that a running backfill is seeing to."""
-    rows = read_table(home, BACKFILLS)
-    asks = rows[rows["source"] == source.name].groupby(["has_all_imagery", "first_day", "last_day"])["waypoint_id"]
-    alike: dict[tuple, list[Period]] = {}
-    for (all_imagery, first, last), ids in asks:
-        waypoint_ids = () if "" in set(ids) else tuple(ids)
-        alike.setdefault((waypoint_ids, bool(all_imagery)), []).append(Period.of_days(first.date(), last.date()))
-    wants, claims = [], _claims(home, source)
-    for (waypoint_ids, all_imagery), periods in alike.items():
-        periods = merge_periods(periods)
-        for claimed in claims:
-            periods = [part for period in periods for part in period.without(claimed)]
-        wants += [Wanted(period, waypoint_ids, all_imagery, is_nightly=True) for period in periods]
+def kept_wants(home: Home, source: DownloadableSource) -> list[Wanted]:
+    """What the nightly run asks of a source: every kept period, less the days that a running backfill has claimed."""
+    kept_periods = _kept_periods(home, source)
+    claimed_periods = _claimed_periods(home, source)
+    wants = []
+    for (waypoint_ids, all_imagery), periods in kept_periods.items():
+        unclaimed = merge_periods(periods)
+        for claimed in claimed_periods:
+            unclaimed = [part for period in unclaimed for part in period.without(claimed)]
+        wants += [Wanted(period, waypoint_ids, all_imagery, is_nightly=True) for period in unclaimed]
     return wants
 
 
+def _kept_periods(home: Home, source: DownloadableSource) -> dict[tuple[tuple[str, ...], bool], list[Period]]:
+    """The source's periods in the backfills table, by their waypoints and by whether all imagery is wanted."""
+    backfills = read_table(home, BACKFILLS)
+    backfills = backfills[backfills["source"] == source.name]
+    kept: dict[tuple[tuple[str, ...], bool], list[Period]] = {}
+    for (all_imagery, first_day, last_day), rows in backfills.groupby(["has_all_imagery", "first_day", "last_day"]):
+        waypoint_ids = tuple(rows["waypoint_id"])
+        if EVERY_WAYPOINT in waypoint_ids:
+            waypoint_ids = ()
+        period = Period.of_days(first_day.date(), last_day.date())
+        kept.setdefault((waypoint_ids, bool(all_imagery)), []).append(period)
+    return kept
+
+
 @contextmanager
-def claim(home: Home, sources: list[Source], period: Period) -> Iterator[None]:
+def claim(home: Home, sources: list[DownloadableSource], period: Period) -> Iterator[None]:
     """Tells the nightly run to leave these days to a backfill, all but its own. The claim dies with its process."""
     names = "+".join(source.name for source in sources)
     with home.lock(f"claim_{names}_{period.first_day}_{period.last_day}_{uuid4().hex[:8]}"):
         yield
 
 
-def _claims(home: Home, source: Source) -> list[Period]:
-    claims = []
+def _claimed_periods(home: Home, source: DownloadableSource) -> list[Period]:
+    """The days that running backfills have claimed for the source. Removes the claims of dead ones."""
+    periods = []
     for path in home.folder("locks").glob("claim_*.lock"):
-        _, names, first, last, _ = path.stem.split("_")
+        _, names, first_day, last_day, _ = path.stem.split("_")
         if not home.is_locked(path.stem):
             path.unlink(missing_ok=True)
         elif source.name in names.split("+"):
-            claims += Period.of_days(date.fromisoformat(first), date.fromisoformat(last)).without(nightly_period(home))
-    return claims
+            claimed = Period.of_days(date.fromisoformat(first_day), date.fromisoformat(last_day))
+            periods += claimed.without(nightly_period(home))
+    return periods
 
 
 def storm_period(home: Home, name: str, season: int) -> Period:
@@ -86,7 +103,6 @@ def storm_period(home: Home, name: str, season: int) -> Period:
         )
     periods = [Period.of_days(*days) for days in storms]
     if len(periods) > 1:
-        raise CyclaneError(
-            f"{season} had more than one {name} ({'; '.join(map(str, periods))}); give the days instead."
-        )
+        choices = "; ".join(str(period) for period in periods)
+        raise CyclaneError(f"{season} had more than one {name} ({choices}); give the days instead.")
     return periods[0]

@@ -2,15 +2,15 @@
 
 import shutil
 from dataclasses import dataclass, replace
-from datetime import datetime, time, timedelta
 
-from schemas.period import Period
+from schemas.period import DAY, Period, midnight_of
 from schemas.units import utc_now
 from tasks.console import Section
 from tasks.download.fetches import earlier_attempts
-from tasks.sources.base import RemoteFile, Request, Source, Wanted
+from tasks.sources.base import DownloadableSource, RemoteFile, Request, Wanted
 from warehouse.home import Home
 
+BYTES_PER_MB = 1e6
 BYTES_PER_GB = 1e9
 # Left free for the catalog, Prefect's database and files in transit.
 SPARE_DISK_BYTES = 500e6
@@ -18,10 +18,12 @@ SPARE_DISK_BYTES = 500e6
 
 @dataclass(frozen=True)
 class Plan:
-    source: Source
+    """What one source is to download."""
+
+    source: DownloadableSource
     requests: list[Request]
     # Missing too, but refused or absent not long ago, so not asked for now.
-    resting: list[RemoteFile]
+    backed_off: list[RemoteFile]
 
     @property
     def files(self) -> list[RemoteFile]:
@@ -36,72 +38,106 @@ class Plan:
         return sum(file.stored_bytes for file in self.files)
 
 
-def possible_part(source: Source, period: Period) -> Period | None:
+def possible_part(source: DownloadableSource, period: Period) -> Period | None:
     """The period without the days before the producer's record starts, or after today."""
-    assert source.download
-    start = max(period.start, datetime.combine(source.download.first_day, time()))
-    end = min(period.end, datetime.combine(utc_now().date(), time()) + timedelta(days=1))
+    start = max(period.start, midnight_of(source.download.first_day))
+    end = min(period.end, midnight_of(utc_now().date()) + DAY)
     return Period(start, end) if start < end else None
 
 
-def make_plan(home: Home, source: Source, wants: list[Wanted]) -> Plan:
-    assert source.download
+def make_plan(home: Home, source: DownloadableSource, wants: list[Wanted]) -> Plan:
+    """The requests for all that is wanted and missing, each file once. It asks no service anything."""
     earlier = earlier_attempts(home, source.name)
-    waiting = earlier["status"][earlier["retry_at"] > utc_now()].to_dict()
-    requests, resting, seen = [], [], set[str]()
+    not_to_retry_yet = earlier[earlier["retry_at"] > utc_now()]
+    requests = []
+    backed_off = []
+    seen_addresses: set[str] = set()
     for wanted in wants:
-        period = possible_part(source, wanted.period)
-        # A backfill retries a refused file at once, and only a reload asks again for an absent one.
-        rests = () if wanted.reload else ("absent", "refused") if wanted.is_nightly else ("absent",)
-        for request in source.download.missing(home, replace(wanted, period=period)) if period else ():
-            files = [file for file in request.files if file.address not in seen]
-            seen.update(file.address for file in files)
-            resting += [file for file in files if waiting.get(file.name) in rests]
-            if active := tuple(file for file in files if waiting.get(file.name) not in rests):
-                requests.append(Request(request.label, active))
-    return Plan(source, requests, resting)
+        is_backed_off = not_to_retry_yet["status"].isin(_statuses_to_back_off_from(wanted))
+        backed_off_names = set(not_to_retry_yet.index[is_backed_off])
+        for request in _missing(home, source, wanted):
+            files = [file for file in request.files if file.address not in seen_addresses]
+            seen_addresses.update(file.address for file in files)
+            backed_off += [file for file in files if file.name in backed_off_names]
+            to_fetch = tuple(file for file in files if file.name not in backed_off_names)
+            if to_fetch:
+                requests.append(Request(request.label, to_fetch))
+    return Plan(source, requests, backed_off)
 
 
-def newest_within(plan: Plan, allowance_bytes: float) -> Plan:
+def _statuses_to_back_off_from(wanted: Wanted) -> list[str]:
+    """A backfill retries a refused file at once, and only a reload asks again for an absent one."""
+    if wanted.reload:
+        return []
+    return ["absent", "refused"] if wanted.is_nightly else ["absent"]
+
+
+def _missing(home: Home, source: DownloadableSource, wanted: Wanted) -> list[Request]:
+    period = possible_part(source, wanted.period)
+    if period is None:
+        return []
+    return source.download.missing(home, replace(wanted, period=period))
+
+
+def newest_within(plan: Plan, allowance_gb: float) -> Plan:
     """The newest requests that fit, and always one. What is not due is mostly not there, so it counts for nothing."""
+    left_bytes = allowance_gb * BYTES_PER_GB
     chosen: list[Request] = []
     for request in sorted(plan.requests, key=lambda request: request.start, reverse=True):
-        allowance_bytes -= sum(file.transfer_bytes for file in request.files if file.is_due)
-        if chosen and allowance_bytes < 0:
+        left_bytes -= sum(file.transfer_bytes for file in request.files if file.is_due)
+        if chosen and left_bytes < 0:
             break
         chosen.append(request)
     return replace(plan, requests=chosen)
 
 
 def lacks_disk(home: Home, plans: list[Plan]) -> str | None:
-    needed = 0 if home.storage_url else sum(plan.stored_bytes for plan in plans)
-    free = shutil.disk_usage(home.path).free
-    if any(plan.requests for plan in plans) and needed + SPARE_DISK_BYTES > free:
-        return f"It needs about {size(needed + SPARE_DISK_BYTES)} of disk and {size(free)} is free; make room first."
+    """A sentence that says so, if the plans would not fit on the disk."""
+    stored_bytes = 0 if home.storage_url else sum(plan.stored_bytes for plan in plans)
+    needed_bytes = stored_bytes + SPARE_DISK_BYTES
+    free_bytes = shutil.disk_usage(home.path).free
+    if any(plan.requests for plan in plans) and needed_bytes > free_bytes:
+        return (
+            f"It needs about {format_size(needed_bytes)} of disk and {format_size(free_bytes)} is free; "
+            "make room first."
+        )
     return None
 
 
 def exceeds_allowance(plans: list[Plan], allowance_gb: float) -> str | None:
-    total = sum(plan.transfer_bytes for plan in plans)
-    if total > allowance_gb * BYTES_PER_GB:
+    """A sentence that says so, if the plans would download more than the allowance."""
+    transfer_bytes = sum(plan.transfer_bytes for plan in plans)
+    if transfer_bytes > allowance_gb * BYTES_PER_GB:
         return (
-            f"It would download about {size(total)}, over its allowance of {allowance_gb:g} GB; "
+            f"It would download about {format_size(transfer_bytes)}, over its allowance of {allowance_gb:g} GB; "
             "raise the allowance (--allowance-gb), or choose fewer days."
         )
     return None
 
 
-def size(count_bytes: float) -> str:
-    return f"{count_bytes / BYTES_PER_GB:,.1f} GB" if count_bytes >= BYTES_PER_GB else f"{count_bytes / 1e6:,.1f} MB"
+def format_size(size_bytes: float) -> str:
+    """In GB, or in MB if it is under one."""
+    if size_bytes >= BYTES_PER_GB:
+        return f"{size_bytes / BYTES_PER_GB:,.1f} GB"
+    return f"{size_bytes / BYTES_PER_MB:,.1f} MB"
 
 
 def plan_table(home: Home, plans: list[Plan], wanted: Wanted) -> Section:
-    """Beside each plan, the share of the whole period's download that is already stored."""
+    """One row for each plan, with the share of the whole period's download that is already stored."""
     rows = []
     for plan in plans:
-        whole = make_plan(home, plan.source, [replace(wanted, reload=True)]).transfer_bytes
-        lacking = make_plan(home, plan.source, [replace(wanted, reload=False)]).transfer_bytes
-        stored = f"{max(0, 1 - lacking / whole):.0%}" if whole else "not needed"
-        rows.append((plan.source.name, len(plan.files), size(plan.transfer_bytes), size(plan.stored_bytes), stored))
+        to_download = format_size(plan.transfer_bytes)
+        disk_needed = format_size(plan.stored_bytes)
+        already_stored = _share_stored(home, plan.source, wanted)
+        rows.append((plan.source.name, len(plan.files), to_download, disk_needed, already_stored))
     headers = ["source", "requests", "to download", "disk needed", "already stored"]
     return Section(f"Plan for {wanted.period} (sizes are estimates)", headers, rows)
+
+
+def _share_stored(home: Home, source: DownloadableSource, wanted: Wanted) -> str:
+    whole_bytes = make_plan(home, source, [replace(wanted, reload=True)]).transfer_bytes
+    if not whole_bytes:
+        return "not needed"
+    missing_bytes = make_plan(home, source, [replace(wanted, reload=False)]).transfer_bytes
+    share = max(0, 1 - missing_bytes / whole_bytes)
+    return f"{share:.0%}"

@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.dates import ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
@@ -29,27 +30,37 @@ WORST_BY_DAY = """
 
 
 def coverage_png(home: Home, period: Period) -> bytes | None:
+    """The picture for the period, or None if coverage has nothing in it."""
     with connect(home) as connection:
         parameters = {"statuses": list(COLOURS), "start": period.start, "end": period.end}
         days = connection.execute(WORST_BY_DAY, parameters).df()
     if days.empty:
         return None
-    edges = pd.date_range(period.start, period.end)
-    levels = days.pivot(index="source", columns="day", values="level").reindex(columns=edges[:-1]).astype(float)
+    day_edges = pd.date_range(period.start, period.end)
+    levels = days.pivot(index="source", columns="day", values="level")
+    levels = levels.reindex(columns=day_edges[:-1]).astype(float)
     figure = Figure(figsize=(8, 1.3 + 0.35 * len(levels)), layout="constrained")
-    axes = figure.add_subplot()
-    palette = ListedColormap(list(COLOURS.values()))
-    axes.pcolormesh(date2num(edges), np.arange(len(levels) + 1), levels, cmap=palette, vmin=0, vmax=len(COLOURS) - 1)
-    axes.set_yticks(np.arange(len(levels)) + 0.5, levels.index)
-    axes.hlines(range(1, len(levels)), *date2num(edges[[0, -1]]), color="white", linewidth=3)
-    axes.xaxis_date()
-    axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
-    axes.invert_yaxis()
-    keys = [
-        Patch(facecolor=colour, edgecolor="#999999", label=status)
-        for status, colour in (COLOURS | {"not needed": "white"}).items()
-    ]
-    figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False, fontsize=8)
+    _draw_levels(figure.add_subplot(), levels, day_edges)
+    _add_legend(figure)
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=100)
     return picture.getvalue()
+
+
+def _draw_levels(axes: Axes, levels: pd.DataFrame, day_edges: pd.DatetimeIndex) -> None:
+    """One band for each source. A level is a status's place in COLOURS."""
+    x_edges = date2num(day_edges)
+    y_edges = np.arange(len(levels) + 1)
+    palette = ListedColormap(list(COLOURS.values()))
+    axes.pcolormesh(x_edges, y_edges, levels, cmap=palette, vmin=0, vmax=len(COLOURS) - 1)
+    axes.set_yticks(y_edges[:-1] + 0.5, levels.index)
+    axes.hlines(y_edges[1:-1], x_edges[0], x_edges[-1], color="white", linewidth=3)
+    axes.xaxis_date()
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
+    axes.invert_yaxis()
+
+
+def _add_legend(figure: Figure) -> None:
+    colours = COLOURS | {"not needed": "white"}
+    keys = [Patch(facecolor=colour, edgecolor="#999999", label=status) for status, colour in colours.items()]
+    figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False, fontsize=8)

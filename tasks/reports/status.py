@@ -1,10 +1,14 @@
 """What the warehouse holds, as tables for a person to read."""
 
+from schemas.catalog import COVERAGE_RULES
+from schemas.coverage import names_as_sql
 from tasks.console import Section
 from warehouse.home import Home
 from warehouse.query import Connection, connect
 
 MAX_GAPS = 20
+LOCAL_SOURCES = names_as_sql(rule for rule in COVERAGE_RULES if rule.is_local)
+IMAGERY_SOURCES = names_as_sql(rule for rule in COVERAGE_RULES if rule.heeds_all_imagery)
 
 # The headline scores are those that carry a reliability curve.
 MODELS = """
@@ -21,6 +25,7 @@ MODELS = """
     ) USING (model_id)
     WHERE {which} GROUP BY ALL ORDER BY model_id
 """
+# Each section's title and query.
 QUERIES = {
     "Stored": """
         SELECT 'waypoints' AS data, count(*) AS rows, NULL::DATE AS first, NULL::DATE AS last FROM waypoints
@@ -51,7 +56,8 @@ QUERIES = {
         WITH days AS (
             SELECT source, first_day, last_day,
                 arg_max(status, list_position(['missing', 'late', 'broken'], status)) AS status
-            FROM coverage WHERE status IN ('missing', 'late', 'broken') AND source != 'station' GROUP BY ALL
+            FROM coverage WHERE status IN ('missing', 'late', 'broken') AND NOT (source IN {LOCAL_SOURCES})
+            GROUP BY ALL
         ), starts AS (
             SELECT *, first_day - 1 IS DISTINCT FROM lag(last_day) OVER gap AS is_start
             FROM days WINDOW gap AS (PARTITION BY source, status ORDER BY first_day)
@@ -63,7 +69,7 @@ QUERIES = {
         )
         SELECT status,
             printf('cyclane backfill %s %s --source %s', first_day::VARCHAR, last_day::VARCHAR, source)
-            || if(source = 'gridsat' AND EXISTS (
+            || if(source IN {IMAGERY_SOURCES} AND EXISTS (
                 FROM backfills b
                 WHERE has_all_imagery AND b.first_day <= gaps.last_day AND b.last_day >= gaps.first_day
             ), ' --all-imagery', '') AS "to fill it"
@@ -94,7 +100,8 @@ QUERIES = {
 
 def _section(connection: Connection, title: str, query: str) -> Section:
     result = connection.execute(query)
-    return Section(title, [column[0] for column in result.description], result.fetchall())
+    headers = [column[0] for column in result.description]
+    return Section(title, headers, result.fetchall())
 
 
 def status_sections(home: Home) -> list[Section]:
@@ -107,6 +114,8 @@ def status_sections(home: Home) -> list[Section]:
 
 
 def models_section(home: Home, has_experiments: bool) -> Section:
-    query = MODELS.format(which="true" if has_experiments else "is_current OR NOT is_experiment")
+    """The stored models and their headline scores, with or without those of experiments."""
+    which = "true" if has_experiments else "is_current OR NOT is_experiment"
+    query = MODELS.format(which=which)
     with connect(home) as connection:
         return _section(connection, "Models (MAE in knots, each on its own validation data)", query)

@@ -31,11 +31,14 @@ class Options:
     column: dict[str, str] = field(default_factory=dict)
 
     def given(self) -> dict[str, object]:
+        """The options that are set, by name."""
         return {name: value for name, value in vars(self).items() if value}
 
 
 @dataclass(frozen=True)
 class Context:
+    """What a reader may need to know besides its file."""
+
     home: Home
     options: Options = field(default_factory=Options)
 
@@ -45,6 +48,7 @@ class Context:
 
     @cached_property
     def framed_fixes(self) -> pd.DataFrame:
+        """The fixes that storm-centred imagery is cut for."""
         with connect(self.home) as connection:
             return connection.sql(f"{FRAMED_FIXES} ORDER BY storm_id").df()
 
@@ -82,6 +86,7 @@ class Wanted:
 
     @property
     def sql_parameters(self) -> dict[str, object]:
+        """`$start`, `$end`, and the `$waypoint_ids` of WANTED_WAYPOINTS."""
         return {"start": self.period.start, "end": self.period.end, "waypoint_ids": list(self.waypoint_ids)}
 
 
@@ -90,6 +95,9 @@ WANTED_WAYPOINTS = "(FROM waypoints WHERE len($waypoint_ids) = 0 OR waypoint_id 
 
 @dataclass(frozen=True)
 class RemoteFile:
+    """A file to download."""
+
+    # Unique within its source. The fetches table knows it by this.
     name: str
     # Whatever the source's `fetch` needs to find it.
     address: str
@@ -121,44 +129,77 @@ class Request:
 
 
 @dataclass(frozen=True)
+class Probe:
+    """One quick question to a service, for `cyclane doctor` and the live run."""
+
+    # As the doctor's table shows it.
+    subject: str
+    # Raises if the service is not in order.
+    ask: Callable[[], object]
+    # False for what a run can do without, such as a second mirror.
+    is_needed: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
 class Download:
+    """How a source's files are found and fetched, and how the runs treat it."""
+
+    # Its name in a sentence, such as GridSat-B1.
+    title: str
+    # Where the producer's record starts.
     first_day: date
     # What should exist, minus what is validly stored.
     missing: Callable[[Home, Wanted], list[Request]]
     # Saves the file to the path, and returns where it came from.
     fetch: Callable[[Home, RemoteFile, Path], str]
+    # The questions that show whether its service is in order.
+    probes: Callable[[Settings], list[Probe]]
+
+    # The setting that must be true for a run to fetch it without being told to.
+    switch: str | None = None
+    # Given for a source that the live run fetches, in place of the nightly run. From the home, the present time and
+    # the start of the nightly run's own period, it gives how far back the live run fills older gaps.
+    live_reaches_back_to: Callable[[Home, datetime, datetime], datetime] | None = None
+    # The title of the source that can make good its gaps, after which its own files are no longer due.
+    covered_by: str | None = None
+    # A remark on a dry run's plan, given the names of the sources that have something to download.
+    plan_remark: Callable[[set[str]], str | None] = lambda names: None
+
     requests_at_once: int = 1
+    # True if its servers take as many requests at once as a Dask cluster has threads.
+    fills_a_cluster: bool = False
     # Smaller files in place of one that is too large.
     split: Callable[[RemoteFile], list[RemoteFile]] = lambda file: []
     # Called once a fetched file is committed, or is known to be bad at the producer.
     settle: Callable[[Home, RemoteFile], None] = lambda home, file: None
     # Of files that the producer lacks, those that it has gone on without.
     passed_over: Callable[[Home, list[RemoteFile]], list[RemoteFile]] = lambda home, files: []
-    # The setting that must be true for a run to fetch it without being told to.
-    switch: str | None = None
-    # True if only the live run fetches it unasked.
-    is_live: bool = False
-    # True if its servers take as many requests at once as a Dask cluster has threads.
-    fills_a_cluster: bool = False
-    # The source that can make good its gaps, after which its own files are no longer due.
-    covered_by: str | None = None
-    # Raises if its service does not answer. A live run asks this first.
-    probe: Callable[[Settings], None] = lambda settings: None
 
-    def is_on(self, home: Home) -> bool:
-        return not self.is_live and (not self.switch or getattr(home.settings, self.switch))
+    @property
+    def is_live(self) -> bool:
+        return self.live_reaches_back_to is not None
+
+    def is_switched_on(self, settings: Settings) -> bool:
+        return self.switch is None or getattr(settings, self.switch)
 
 
 @dataclass(frozen=True)
 class Source:
+    """A sort of file that `cyclane ingest` can load into a table."""
+
     name: str
     table: Table
     read: Callable[[Path, Context], Batch]
-    # None for a source that has only local files.
-    download: Download | None = None
     # The names of the Options that it takes.
     options: tuple[str, ...] = ()
     # The names of its files in the inbox, as a lower-case glob.
     inbox_pattern: str | None = None
     # True if `cyclane ingest` also takes a zip or tar of its files.
     takes_bundles: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class DownloadableSource(Source):
+    """A source whose files the runs can also fetch."""
+
+    download: Download

@@ -17,30 +17,64 @@ from tasks.sources import (
     tcir,
     waypoints,
 )
-from tasks.sources.base import Source
+from tasks.sources.base import DownloadableSource, Source
 from tasks.sources.gridsat import storms
 from warehouse.home import Home
 
-_ARCHIVES = waypoints, cma, ibtracs, era5, gridsat, station, tcir, ships, storms, cmorph
-_LIVE = advisory, atcf, cma_live, gfs, gmgsi
-SOURCES: dict[str, Source] = {module.SOURCE.name: module.SOURCE for module in (*_ARCHIVES, *_LIVE)}
+_IN_ORDER: tuple[Source, ...] = (
+    waypoints.SOURCE,
+    cma.SOURCE,
+    ibtracs.SOURCE,
+    era5.SOURCE,
+    gridsat.SOURCE,
+    station.SOURCE,
+    tcir.SOURCE,
+    ships.SOURCE,
+    storms.SOURCE,
+    cmorph.SOURCE,
+    advisory.SOURCE,
+    atcf.SOURCE,
+    cma_live.SOURCE,
+    gfs.SOURCE,
+    gmgsi.SOURCE,
+)
+SOURCES = {source.name: source for source in _IN_ORDER}
 
 
 def find_source(name: str) -> Source:
+    """The source of that name, in any letter case."""
     if name.lower() not in SOURCES:
         raise CyclaneError(f"There is no source {name!r}; choose from {', '.join(SOURCES)}.")
     return SOURCES[name.lower()]
 
 
-def downloadable(names: list[str] | None = None) -> list[Source]:
-    """The named sources, or all that can be downloaded."""
-    named = [find_source(name) for name in names or ()]
-    for source in named:
-        if not source.download:
-            raise CyclaneError(f"{source.name} has no download; load its files with `cyclane ingest {source.name}`.")
-    return [source for source in SOURCES.values() if source.download and (source in named or not named)]
+def find_downloadable(name: str) -> DownloadableSource:
+    """As `find_source`, but refuses a source that has only local files."""
+    source = find_source(name)
+    if not isinstance(source, DownloadableSource):
+        raise CyclaneError(f"{source.name} has no download; load its files with `cyclane ingest {source.name}`.")
+    return source
 
 
-def switched_on(home: Home) -> list[Source]:
-    """What a run downloads when it is not told."""
-    return [source for source in downloadable() if source.download and source.download.is_on(home)]
+def downloadable(names: list[str] | None = None) -> list[DownloadableSource]:
+    """The named sources, or all that can be downloaded, in the registry's order."""
+    sources = [source for source in SOURCES.values() if isinstance(source, DownloadableSource)]
+    if not names:
+        return sources
+    named = [find_downloadable(name) for name in names]
+    return [source for source in sources if source in named]
+
+
+def in_use(home: Home) -> list[DownloadableSource]:
+    """What any run downloads without being told to."""
+    return [source for source in downloadable() if source.download.is_switched_on(home.settings)]
+
+
+def switched_on(home: Home) -> list[DownloadableSource]:
+    """What a backfill or the nightly run downloads without being told to."""
+    return [source for source in in_use(home) if not source.download.is_live]
+
+
+def live_sources(home: Home) -> list[DownloadableSource]:
+    """What the live run downloads."""
+    return [source for source in in_use(home) if source.download.is_live]

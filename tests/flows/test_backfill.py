@@ -7,12 +7,15 @@ from types import SimpleNamespace
 import pytest
 
 from flows.backfill import backfill
+from flows.runtime.artifacts import markdown_table
 from schemas.errors import CyclaneError
 from schemas.period import Period
 from schemas.waypoints import paper_waypoints_csv
+from tasks.console import Section
 from tasks.reports.status import status_sections
+from tasks.simulation.cds import KEY
 from tasks.simulation.files import cma_text
-from tasks.simulation.services import KEY, Reply
+from tasks.simulation.services import Reply
 from tests.helpers import add_waypoints, api, data_calls, load_text, query, versions, wait_for
 
 DAY = date(2021, 7, 23)
@@ -198,8 +201,5 @@ def test_a_season_that_cmas_site_refuses_is_a_note_where_ibtracs_covers_it(serve
 
 
 def test_users_text_stays_text_in_an_artifact():
-    from flows.runtime.artifacts import markdown_table
-    from tasks.console import Section
-
     table = markdown_table(Section(str(Period.of_years("2020")), ["id"], [("<img src=x>|![a](b)",)]))
     assert table.splitlines()[-1] == "| &#60;img src=x&#62;&#124;&#33;&#91;a&#93;(b) |"

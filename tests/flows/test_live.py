@@ -41,8 +41,10 @@ def trained(stand_in, home, prefect_url, clock, monkeypatch):
     upsert(home, SURFACE, frame(home, "FROM surface").assign(source="era5"))
     for model in ("madiff", "tcdm"):
         promote(home, train_briefly(home, model).model_id)
-    monkeypatch.setattr("flows.live.NEEDED", timedelta(hours=17))
-    monkeypatch.setattr("flows.live._edges", lambda home, now: {"gfs": now - timedelta(hours=19), "gmgsi": now})
+    monkeypatch.setattr("flows.live.FORECAST_LOOK_BACK", timedelta(hours=17))
+    monkeypatch.setattr(
+        "flows.live._older_gap_starts", lambda home, now: {"gfs": now - timedelta(hours=19), "gmgsi": now}
+    )
     return home
 
 
@@ -94,8 +96,8 @@ def test_a_live_run_forecasts_from_gfs_and_the_feeds_once_and_for_all(trained, s
 
 def test_with_no_feed_the_risk_is_unknown_until_one_answers(served, stand_in, clock, monkeypatch):
     clock(NOW)
-    monkeypatch.setattr("flows.live.NEEDED", timedelta(hours=1))
-    monkeypatch.setattr("flows.live._edges", lambda home, now: {"gfs": now, "gmgsi": now})
+    monkeypatch.setattr("flows.live.FORECAST_LOOK_BACK", timedelta(hours=1))
+    monkeypatch.setattr("flows.live._older_gap_starts", lambda home, now: {"gfs": now, "gmgsi": now})
     stand_in.fault = lambda method, path: Reply(503) if "nmc" in path or "jtwc" in path else None
     assert live(return_state=True).is_failed()
     assert query(served, "SELECT DISTINCT status, p34 FROM wind_risk") == [("unknown", None)]
@@ -144,13 +146,13 @@ def test_the_physics_loss_takes_the_official_forecast_where_there_is_one(home):
 def brief(served, clock, monkeypatch):
     """A live run that asks for an hour of GFS."""
     clock(NOW)
-    monkeypatch.setattr("flows.live.NEEDED", timedelta(hours=1))
-    monkeypatch.setattr("flows.live._edges", lambda home, now: {"gfs": now, "gmgsi": now})
+    monkeypatch.setattr("flows.live.FORECAST_LOOK_BACK", timedelta(hours=1))
+    monkeypatch.setattr("flows.live._older_gap_starts", lambda home, now: {"gfs": now, "gmgsi": now})
     return served
 
 
 def test_the_chances_are_stored_whatever_fails_after_the_feeds(brief, monkeypatch):
-    monkeypatch.setattr("flows.live.make_plan", lambda *arguments: 1 / 0)
+    monkeypatch.setattr("flows.fill.make_plan", lambda *arguments: 1 / 0)
     assert live(return_state=True).is_failed()
     assert query(brief, "SELECT status, max(p34) > 0.3 FROM wind_risk GROUP BY ALL") == [("assessed", True)]
 

@@ -7,8 +7,8 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 
-from schemas.coverage import ERA5_HOUR_IS_WHOLE
-from schemas.period import DUE_AFTER, ERA5_DELAY, ERA5_FINAL_DELAY, Period
+from schemas.period import DAY, Period
+from schemas.sources.era5 import COVERAGE, DELAY, HOUR_IS_WHOLE
 from schemas.units import utc_now
 from tasks.sources.base import WANTED_WAYPOINTS, RemoteFile, Request, Wanted
 from tasks.sources.clients import cds_jobs
@@ -17,6 +17,8 @@ from warehouse.home import Home
 from warehouse.query import connect
 
 VARIABLES = ("10m_u_component_of_wind", "10m_v_component_of_wind", "2m_temperature", "mean_sea_level_pressure")
+# Final ERA5 replaces ERA5T a month at a time, about two months after that month ends.
+FINAL_DELAY = timedelta(days=66)
 # Another job costs a wait in the queue, so a box spans empty sea until it gets this wide or this large.
 MAX_GAP_DEG = 25.0
 MAX_SPAN_DEG = 70.0
@@ -31,7 +33,7 @@ INCOMPLETE_DAYS = f"""
     ), stored AS (
         SELECT waypoint_id, time::DATE AS day, count(*) AS hours, bool_or(is_preliminary) AS is_preliminary
         FROM surface
-        WHERE source = 'era5' AND time >= $start AND time < $end AND {ERA5_HOUR_IS_WHOLE} AND NOT $reload
+        WHERE source = 'era5' AND time >= $start AND time < $end AND {HOUR_IS_WHOLE} AND NOT $reload
         GROUP BY ALL
     )
     SELECT waypoint_id, latitude, longitude, day, coalesce(stored.hours, 0) < expected.hours AS has_gap
@@ -41,76 +43,109 @@ INCOMPLETE_DAYS = f"""
 
 
 def missing(home: Home, wanted: Wanted) -> list[Request]:
-    now = utc_now()
-    parameters = wanted.sql_parameters | {
-        "end": min(wanted.period.end, now - ERA5_DELAY),
-        "final_before": (now - ERA5_FINAL_DELAY).date().replace(day=1),
-        "reload": wanted.reload,
-    }
-    with connect(home) as connection:
-        incomplete = connection.execute(INCOMPLETE_DAYS, parameters).df()
-    incomplete["is_due"] = incomplete["has_gap"] & (incomplete["day"] + timedelta(days=1) + DUE_AFTER["era5"] < now)
-    unfinished = [json.loads(address) for address in cds_jobs.unfinished(home)]
+    """The days that lack an hour, or whose ERA5T can now be replaced by final ERA5."""
+    incomplete = _incomplete_days(home, wanted)
+    unfinished_jobs = [json.loads(address) for address in cds_jobs.unfinished(home)]
     files = []
     # CDS multiplies out its lists of years, months and days, so a request stays within one month.
     for _, month in incomplete.groupby(incomplete["day"].dt.to_period("M")):
-        for group in group_nearby(month.drop_duplicates("waypoint_id")):
-            rows, area = month[month["waypoint_id"].isin(group["waypoint_id"])], enclosing_area(group)
-            due = set(rows["day"][rows["is_due"]].dt.date)
-            for days in _keeping_jobs(sorted(set(rows["day"].dt.date)), area, unfinished):
-                files.append(_remote_file(days, area, not due.isdisjoint(days), len(days) * len(group) * 24))
+        for waypoints in group_nearby(month.drop_duplicates("waypoint_id")):
+            files += _files_for_box(month, waypoints, unfinished_jobs)
     return [Request(file.name.removesuffix(".nc"), (file,)) for file in files]
 
 
-def _keeping_jobs(days: list[date], area: list[float], unfinished: list[dict]) -> list[list[date]]:
-    """The days as requests, those of a job that an earlier run left at CDS staying exactly as it asked."""
-    parts = []
-    for request in unfinished:
-        if request["area"] == area and set(_days(request)) <= set(days):
-            parts.append(_days(request))
-            days = [day for day in days if day not in parts[-1]]
-    return [*parts, days] if days else parts
+def _incomplete_days(home: Home, wanted: Wanted) -> pd.DataFrame:
+    """One row for each waypoint and day to ask for, with whether it is due."""
+    now = utc_now()
+    parameters = wanted.sql_parameters | {
+        "end": min(wanted.period.end, now - DELAY),
+        "final_before": (now - FINAL_DELAY).date().replace(day=1),
+        "reload": wanted.reload,
+    }
+    with connect(home) as connection:
+        days = connection.execute(INCOMPLETE_DAYS, parameters).df()
+    due_at = days["day"] + DAY + COVERAGE.due_after
+    return days.assign(is_due=days["has_gap"] & (due_at < now))
+
+
+def _files_for_box(month: pd.DataFrame, waypoints: pd.DataFrame, unfinished_jobs: list[dict]) -> list[RemoteFile]:
+    """What to ask for one group of waypoints, given a month's incomplete days."""
+    area = enclosing_area(waypoints)
+    incomplete = month[month["waypoint_id"].isin(waypoints["waypoint_id"])]
+    all_days = sorted(set(incomplete["day"].dt.date))
+    due_days = set(incomplete.loc[incomplete["is_due"], "day"].dt.date)
+    files = []
+    for days in _days_by_job(all_days, area, unfinished_jobs):
+        is_due = any(day in due_days for day in days)
+        row_count = len(days) * len(waypoints) * 24
+        files.append(_remote_file(days, area, is_due, row_count))
+    return files
+
+
+def _days_by_job(days: list[date], area: list[float], unfinished_jobs: list[dict]) -> list[list[date]]:
+    """The days divided into jobs. One that an earlier run left at CDS stays exactly as it was, to be picked up."""
+    jobs = []
+    remaining = days
+    for request in unfinished_jobs:
+        asked_days = _days(request)
+        if request["area"] == area and set(asked_days) <= set(remaining):
+            jobs.append(asked_days)
+            remaining = [day for day in remaining if day not in asked_days]
+    if remaining:
+        jobs.append(remaining)
+    return jobs
 
 
 def split(file: RemoteFile) -> list[RemoteFile]:
-    """In two by days. CDS's limit counts hours and variables, whatever the area."""
+    """The request's two halves by days, or nothing for one day. CDS's limit counts hours, whatever the area."""
     request = json.loads(file.address)
     days = _days(request)
-    halves = [days[: len(days) // 2], days[len(days) // 2 :]] if len(days) > 1 else []
-    return [replace(_remote_file(half, request["area"], file.is_due, 0), planned_at=file.planned_at) for half in halves]
+    if len(days) <= 1:
+        return []
+    middle = len(days) // 2
+    halves = [_remote_file(half, request["area"], file.is_due, row_count=0) for half in (days[:middle], days[middle:])]
+    return [replace(half, planned_at=file.planned_at) for half in halves]
 
 
 def _days(request: dict) -> list[date]:
-    return [date(int(request["year"][0]), int(request["month"][0]), int(day)) for day in request["day"]]
+    year = int(request["year"][0])
+    month = int(request["month"][0])
+    return [date(year, month, int(day)) for day in request["day"]]
 
 
-def _remote_file(days: list[date], area: list[float], is_due: bool, rows: int) -> RemoteFile:
+def _remote_file(days: list[date], area: list[float], is_due: bool, row_count: int) -> RemoteFile:
     north, west, south, east = area
-    values = ((north - south) / CELL_DEG + 1) * ((east - west) / CELL_DEG + 1) * 24 * len(days) * len(VARIABLES)
+    cell_count = ((north - south) / CELL_DEG + 1) * ((east - west) / CELL_DEG + 1)
+    value_count = cell_count * 24 * len(days) * len(VARIABLES)
     return RemoteFile(
-        f"{days[0]} to {days[-1]:%d} at {south:g}N {west:g}E.nc",
-        json.dumps(_cds_request(days, area)),
-        Period.of_days(days[0], days[-1]),
-        is_due,
-        int(values * BYTES_PER_VALUE),
-        rows * BYTES_PER_ROW,
+        name=f"{days[0]} to {days[-1]:%d} at {south:g}N {west:g}E.nc",
+        address=json.dumps(_cds_request(days, area)),
+        period=Period.of_days(days[0], days[-1]),
+        is_due=is_due,
+        transfer_bytes=int(value_count * BYTES_PER_VALUE),
+        stored_bytes=row_count * BYTES_PER_ROW,
     )
 
 
 def group_nearby(waypoints: pd.DataFrame) -> list[pd.DataFrame]:
     """Groups that each fit a modest box. None crosses the date line, where the gap in longitude is nearly 360°."""
     for axis in ("longitude", "latitude"):
-        degrees = np.sort(waypoints[axis].to_numpy())
-        gaps = np.diff(degrees, append=degrees[-1])
-        if gaps.max() > MAX_GAP_DEG:
-            cut = degrees[gaps.argmax()]
-        elif degrees[-1] - degrees[0] > MAX_SPAN_DEG:
-            cut = (degrees[0] + degrees[-1]) / 2
-        else:
-            continue
-        is_below = waypoints[axis] <= cut
-        return group_nearby(waypoints[is_below]) + group_nearby(waypoints[~is_below])
+        cut_deg = _where_to_cut(waypoints[axis].to_numpy())
+        if cut_deg is not None:
+            is_below = waypoints[axis] <= cut_deg
+            return group_nearby(waypoints[is_below]) + group_nearby(waypoints[~is_below])
     return [waypoints]
+
+
+def _where_to_cut(positions_deg: np.ndarray) -> float | None:
+    """At a gap that is too wide, else in the middle of a span that is too long, else nowhere."""
+    sorted_deg = np.sort(positions_deg)
+    gaps_deg = np.diff(sorted_deg, append=sorted_deg[-1])
+    if gaps_deg.max() > MAX_GAP_DEG:
+        return sorted_deg[gaps_deg.argmax()]
+    if sorted_deg[-1] - sorted_deg[0] > MAX_SPAN_DEG:
+        return (sorted_deg[0] + sorted_deg[-1]) / 2
+    return None
 
 
 def enclosing_area(waypoints: pd.DataFrame) -> list[float]:

@@ -3,15 +3,23 @@
 from datetime import date
 
 from schemas.tables import TILES
-from tasks.sources.base import Download, Source
+from tasks.sources.base import Download, DownloadableSource
 from tasks.sources.gridsat.read import read
-from tasks.sources.gridsat.remote import MIRRORS, fetch, missing
+from tasks.sources.gridsat.remote import MIRRORS, fetch, missing, plan_remark, probes
 
-SOURCE = Source(
+SOURCE = DownloadableSource(
     "gridsat",
     TILES,
     read,
-    Download(
-        date(1980, 1, 1), missing, fetch, requests_at_once=2, fills_a_cluster=True, passed_over=MIRRORS.passed_over
+    download=Download(
+        title="GridSat-B1",
+        first_day=date(1980, 1, 1),
+        missing=missing,
+        fetch=fetch,
+        probes=probes,
+        plan_remark=plan_remark,
+        requests_at_once=2,
+        fills_a_cluster=True,
+        passed_over=MIRRORS.passed_over,
     ),
 )

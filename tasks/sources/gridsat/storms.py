@@ -9,7 +9,7 @@ import pandas as pd
 from schemas import grid
 from schemas.errors import RefusedError
 from schemas.tables import FRAMES
-from tasks.sources.base import Batch, Context, Download, RemoteFile, Request, Source, Wanted
+from tasks.sources.base import Batch, Context, Download, DownloadableSource, RemoteFile, Request, Wanted
 from tasks.sources.clients.ranges import fetch_variables
 from tasks.sources.formats.netcdf import open_netcdf
 from tasks.sources.gridsat.read import VARIABLE, grid_indices, image_times, infrared_of
@@ -26,8 +26,9 @@ VARIABLES = {"ir": VARIABLE, "wv": "irwvp"}
 def read(path: Path, context: Context) -> Batch:
     with open_netcdf(path) as dataset:
         infrared = infrared_of(dataset)
-        (time, *later), (rows, columns) = image_times(infrared), map(pd.Index, grid_indices(infrared))
-        if later:
+        time, *later_times = image_times(infrared)
+        grid_rows, grid_columns = grid_indices(infrared)
+        if later_times:
             raise RefusedError("It holds several times; give GridSat-B1's own files, which hold one each.")
         images = {
             channel: dataset[name].transpose(*infrared.dims)[0].values
@@ -38,18 +39,20 @@ def read(path: Path, context: Context) -> Batch:
         raise RefusedError("It has no valid pixel; fetch it again from another server.")
 
     def cut(latitude: float, longitude: float) -> dict[str, np.ndarray]:
-        steps = np.arange(FRAME_PX) - FRAME_PX // 2
-        down = rows.get_indexer(grid.nearest_row(latitude) + steps)[:, None]
-        across = columns.get_indexer((grid.nearest_column(longitude) + steps) % grid.COLUMNS)
-        return {
-            name: np.where((down < 0) | (across < 0), np.nan, image[down, across]) for name, image in images.items()
-        }
+        offsets_px = np.arange(FRAME_PX) - FRAME_PX // 2
+        frame_rows = grid.nearest_row(latitude) + offsets_px
+        frame_columns = (grid.nearest_column(longitude) + offsets_px) % grid.COLUMNS
+        # Where those are in the file, or -1 beyond its edges.
+        rows = pd.Index(grid_rows).get_indexer(frame_rows)[:, None]
+        columns = pd.Index(grid_columns).get_indexer(frame_columns)
+        is_outside = (rows < 0) | (columns < 0)
+        return {channel: np.where(is_outside, np.nan, image[rows, columns]) for channel, image in images.items()}
 
     return cut_frames(context, NAME, time, cut)
 
 
 def _remote_file(time: datetime) -> RemoteFile:
-    return MIRRORS.remote_file(time, len(VARIABLES) * TRANSFER_BYTES, 2 * FRAME_BYTES)
+    return MIRRORS.remote_file(time, len(VARIABLES) * TRANSFER_BYTES, len(VARIABLES) * FRAME_BYTES)
 
 
 def missing(home: Home, wanted: Wanted) -> list[Request]:
@@ -57,20 +60,24 @@ def missing(home: Home, wanted: Wanted) -> list[Request]:
 
 
 def fetch(home: Home, file: RemoteFile, target: Path) -> str:
-    return MIRRORS.fetch(home, file, lambda url: fetch_variables(home.settings, url, list(VARIABLES.values()), target))
+    variables = list(VARIABLES.values())
+    return MIRRORS.fetch(home, file, lambda url: fetch_variables(home.settings, url, variables, target))
 
 
-SOURCE = Source(
+SOURCE = DownloadableSource(
     NAME,
     FRAMES,
     read,
-    Download(
-        date(1980, 1, 1),
-        missing,
-        fetch,
+    download=Download(
+        title="storm-centred GridSat-B1",
+        first_day=date(1980, 1, 1),
+        missing=missing,
+        fetch=fetch,
+        # The gridsat source asks the same servers.
+        probes=lambda settings: [],
+        switch="tcdm_imagery",
         requests_at_once=2,
         fills_a_cluster=True,
         passed_over=MIRRORS.passed_over,
-        switch="tcdm_imagery",
     ),
 )

@@ -26,7 +26,9 @@ from tasks.download.plan import make_plan
 from tasks.download.run import run_request
 from tasks.ingest.load import Report
 from tasks.reports.tile_files import load_tile
-from tasks.simulation.services import KEY, Reply, cds_error, json_reply
+from tasks.simulation import cds
+from tasks.simulation.cds import KEY
+from tasks.simulation.services import Reply, json_reply
 from tasks.sources.base import Wanted
 from tasks.sources.era5.plan import enclosing_area, group_nearby
 from tasks.sources.registry import SOURCES, downloadable
@@ -41,6 +43,10 @@ DAY = Period.of_days(date(2021, 7, 23), date(2021, 7, 23))
 def served(stand_in, home):
     add_waypoints(home, A=(21.1, 126.1))
     return home
+
+
+def cds_error(status, title, detail):
+    return json_reply(*cds.error(status, title, detail))
 
 
 def plan(home, source, period=DAY):
@@ -72,9 +78,8 @@ def test_every_download_fills_its_gap_once_with_lineage(served, source, clock):
         f"SELECT count(*), count(origin), min(flow_run_id) FROM {source.table.name} LEFT JOIN loads USING (load_id)"
     )
     assert query(served, lineage) == [(report.rows, report.rows, "run-1")]
-    assert query(served, "SELECT DISTINCT status FROM coverage WHERE source = ?", source.name) == [("complete",)] * (
-        not source.download.is_live
-    )
+    statuses = query(served, "SELECT DISTINCT status FROM coverage WHERE source = ?", source.name)
+    assert statuses == ([] if source.download.is_live else [("complete",)])
 
 
 @pytest.mark.parametrize("source", SOURCES.values(), ids=lambda source: source.name)
