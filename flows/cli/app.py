@@ -1,41 +1,68 @@
-"""The `cyclane` command."""
+"""The `cyclane` program: its commands, grouped by who uses them, and how it reports a failure."""
 
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
-from flows.cli import data, models, operate, runs, voyage
+from flows.cli import engineers, modellers, operators, planners
+from flows.cli.flags import Command, Group
 from schemas.errors import CyclaneError
 from tasks.console import console, show_log
 
+# Delta Lake and DuckDB report a full or read-only disk with these. Importing the classes would slow `--help`.
+DISK_ERROR_NAMES = ("DeltaError", "IOException")
+
 app = typer.Typer(
-    help="How hard will a tropical cyclone blow at a ship's waypoints? Data lives in CYCLANE_HOME (~/.cyclane).",
+    cls=Group,
     no_args_is_help=True,
     add_completion=False,
     # Typer's own tracebacks can print local variables, and one of those is the CDS key.
     pretty_exceptions_enable=False,
 )
-for command in (
-    *(operate.demo, data.init, operate.doctor, operate.serve, operate.worker),
-    *(data.ingest, runs.backfill, runs.nightly, runs.live, voyage.voyage),
-    *(data.status, data.sql, data.export, data.tile),
-    *(models.train, models.evaluate, models.experiment, operate.reproduce, models.forecast),
-):
-    app.command()(command)
-app.add_typer(models.registry, name="models")
+for users in (planners, operators, engineers, modellers):
+    for command in users.COMMANDS:
+        app.command(cls=Command, rich_help_panel=users.HEADING)(command)
+app.add_typer(modellers.models, name="models", rich_help_panel=modellers.HEADING)
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        print(f"cyclane {version('cyclane')}")
+        raise typer.Exit
+
+
+@app.callback()
+def cyclane(
+    show_version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """How hard will a tropical cyclone blow at a ship's waypoints? Data lives in CYCLANE_HOME (~/.cyclane).
+
+    To see it work on simulated storms, and then to start on real ones:
+    $ cyclane demo
+    $ cyclane init
+    """
 
 
 def main() -> None:
+    """Runs the command line. A user's mistake or a disk's fault ends it with one sentence, not a traceback."""
     show_log()
     try:
         app()
     except CyclaneError as error:
         _fail(str(error))
     except Exception as error:
-        # Delta Lake and DuckDB report a full or read-only disk with errors of their own.
-        if not isinstance(error, OSError) and type(error).__name__ not in ("DeltaError", "IOException"):
+        if not _is_disk_error(error):
             raise
-        _fail(f"{' '.join(str(error).split())}; check the path, its permissions and the free disk space.")
+        cause = " ".join(str(error).split())
+        _fail(f"{cause}; check the path, its permissions and the free disk space.")
+
+
+def _is_disk_error(error: Exception) -> bool:
+    return isinstance(error, OSError) or type(error).__name__ in DISK_ERROR_NAMES
 
 
 def _fail(sentence: str) -> None:

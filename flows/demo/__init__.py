@@ -1,1 +1,1 @@
-"""Simulated storms, and loopback stand-ins that serve them as the real services would."""
+"""The demo: the ordinary flows, run on simulated storms that the stand-ins of `tasks.simulation` serve."""

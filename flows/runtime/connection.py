@@ -1,17 +1,25 @@
-"""Which Prefect server a command uses. Prefect reads its environment on import, so import flows afterwards."""
+"""The client's side: which Prefect server a command talks to, for as long as it runs a flow.
 
-import os
+It is the server of PREFECT_API_URL, else that of a running `cyclane serve` (flows/serve.py), else one started for this
+command alone (server.py). Prefect reads its environment when first imported, so import flows inside `prefect_session`.
+"""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
 
 import requests
 
+from flows.runtime import environment
 from flows.runtime.server import running_server
 from schemas.errors import CyclaneError
 from warehouse.home import Home
 
+# Held for as long as `cyclane serve` runs.
 SERVE_LOCK = "serve"
+# Held while a server starts, since two must not migrate one database at once.
+SERVER_START_LOCK = "prefect-start"
 SETTINGS = {
     "DO_NOT_TRACK": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -27,40 +35,51 @@ SETTINGS = {
 }
 
 
-def configure(home: Home) -> None:
-    """Whatever the user has already set is left as it is."""
-    for name, value in (SETTINGS | {"PREFECT_HOME": str(home.folder("prefect"))}).items():
-        os.environ.setdefault(name, value)
-    if secret := os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
-        os.environ.setdefault("PREFECT_API_AUTH_STRING", secret)
-    # A proxy that is set for downloads cannot reach this machine's loopback.
-    bypassed = os.environ.get("no_proxy", os.environ.get("NO_PROXY"))
-    os.environ["no_proxy"] = ",".join(filter(None, [bypassed, "127.0.0.1"]))
+def configure_prefect(home: Home) -> None:
+    """Sets the variables that Prefect reads. Whatever the user has already set is left as it is."""
+    defaults = SETTINGS | {"PREFECT_HOME": str(home.folder("prefect"))}
+    login = environment.server_login()
+    if login:
+        defaults["PREFECT_API_AUTH_STRING"] = login
+    environment.set_defaults(defaults)
+    environment.bypass_proxy_for_loopback()
 
 
 def address_file(home: Home) -> Path:
-    """Where `cyclane serve` says which server it uses."""
+    """The file in which `cyclane serve` says which server it uses."""
     return home.folder("prefect") / "api-url.txt"
 
 
 @contextmanager
 def prefect_session(home: Home) -> Iterator[None]:
-    """The server of PREFECT_API_URL, else that of a running `cyclane serve`, else one for this command alone."""
-    configure(home)
-    if not os.environ.get("PREFECT_API_URL") and address_file(home).exists() and home.is_locked(SERVE_LOCK):
-        os.environ["PREFECT_API_URL"] = address_file(home).read_text()
-    if os.environ.get("PREFECT_API_URL"):
-        require_server(os.environ["PREFECT_API_URL"])
+    """Has a Prefect server ready for flows. This takes seconds, so look for the user's mistakes first."""
+    configure_prefect(home)
+    api_url = environment.prefect_api_url() or _api_url_of_serve(home)
+    if api_url:
+        environment.use_prefect_server(api_url)
+        require_server(api_url)
         yield
-        return
-    # Two servers must not migrate one database at once.
-    with home.lock("prefect-start") as starting, running_server(home.folder("prefect")) as server:
-        os.environ["PREFECT_API_URL"] = server.api_url
+    else:
+        with _temporary_server(home):
+            yield
+
+
+def _api_url_of_serve(home: Home) -> str | None:
+    """The server that `cyclane serve` uses, if it is running for this home."""
+    if address_file(home).exists() and home.is_locked(SERVE_LOCK):
+        return address_file(home).read_text()
+    return None
+
+
+@contextmanager
+def _temporary_server(home: Home) -> Iterator[None]:
+    with home.lock(SERVER_START_LOCK) as start_lock, running_server(home.folder("prefect")) as server:
+        environment.use_prefect_server(server.api_url)
         # Takes seconds, as the server's start does, so the two overlap.
         import prefect.flow_engine  # noqa: F401
 
         server.wait_until_ready()
-        starting.release()
+        start_lock.release()
         try:
             yield
         finally:
@@ -68,16 +87,18 @@ def prefect_session(home: Home) -> Iterator[None]:
 
 
 def require_server(api_url: str) -> None:
+    """Refuses a server that does not answer, or that wants a password when we have none."""
     try:
-        status = requests.get(f"{api_url.rstrip('/')}/admin/version", timeout=30).status_code
+        response = requests.get(f"{api_url.rstrip('/')}/admin/version", timeout=30)
     except requests.RequestException:
         raise CyclaneError("No Prefect server answers at PREFECT_API_URL; start it, or unset the variable.") from None
-    if status == 401 and not (os.environ.get("PREFECT_API_AUTH_STRING") or os.environ.get("PREFECT_API_KEY")):
+    if response.status_code == HTTPStatus.UNAUTHORIZED and not environment.has_client_login():
         raise CyclaneError("The Prefect server needs a password; set PREFECT_API_AUTH_STRING to user:password.")
 
 
 def send_last_records() -> None:
-    """Prefect sends logs and events in the background, and would try after our server had gone."""
+    """Sends the logs and events that Prefect has queued, which it would otherwise try after our server had gone."""
+    # This module is imported before Prefect's environment is set.
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 

@@ -1,32 +1,39 @@
-"""Tells the operator that a night needs them."""
+"""Telling the operator that a run needs them."""
 
 from typing import Any
 
 import requests
 from prefect.blocks.core import Block
 
+from schemas.settings import Settings
 from tasks.console import log
 from tasks.sources.clients.retry import with_retries
 from warehouse.home import Home
 
 
 def notify(home: Home, subject: str, text: str) -> None:
-    """Through the block if one is set, else the webhook. A failure to tell must not hide what there was to tell."""
+    """Sends the message through the Prefect block if one is set, else to the webhook if one is.
+
+    A failure to send is only logged, so that it does not hide what there was to tell.
+    """
     settings = home.settings
     try:
         if settings.notify_block:
             block: Any = Block.load(settings.notify_block, _sync=True)  # type: ignore[call-arg]
             block.notify(text, subject, _sync=True)
         elif settings.notify_webhook_url:
-            url, body = (
-                settings.notify_webhook_url.get_secret_value(),
-                {"subject": subject, "text": f"{subject}\n{text}"},
-            )
-            with_retries(
-                settings, lambda: requests.post(url, json=body, timeout=settings.http_timeout_s).raise_for_status()
-            )
+            _post_to_webhook(settings, settings.notify_webhook_url.get_secret_value(), subject, text)
     except Exception as error:
         # The error's text may hold the webhook's URL, which is a secret.
-        log.warning(
-            "The notification was not sent (%s); check notify_block or notify_webhook_url.", type(error).__name__
-        )
+        error_name = type(error).__name__
+        log.warning("The notification was not sent (%s); check notify_block or notify_webhook_url.", error_name)
+
+
+def _post_to_webhook(settings: Settings, url: str, subject: str, text: str) -> None:
+    body = {"subject": subject, "text": f"{subject}\n{text}"}
+
+    def post() -> None:
+        response = requests.post(url, json=body, timeout=settings.http_timeout_s)
+        response.raise_for_status()
+
+    with_retries(settings, post)

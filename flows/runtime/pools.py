@@ -20,31 +20,50 @@ START_DEADLINE = timedelta(hours=6)
 
 def other_pool(flow: Flow) -> str | None:
     """The work pool of the flow's deployment, if this run is on a different one."""
-    context = FlowRunContext.get()
-    if not (own := context and context.flow_run and context.flow_run.work_pool_name):
+    own_pool = _own_pool()
+    if not own_pool:
         return None
     with get_client(sync_client=True) as client:
         try:
-            pool = client.read_deployment_by_name(f"{flow.name}/{flow.name}").work_pool_name
+            deployment = client.read_deployment_by_name(_deployment_name(flow))
         except ObjectNotFound:
             return None
-    return pool if pool != own else None
+    if deployment.work_pool_name == own_pool:
+        return None
+    return deployment.work_pool_name
 
 
 def hand_over(flow: Flow, **parameters: Any) -> str | None:
     """Runs the flow's deployment to its end. Gives the run's id, or None if it was skipped."""
-    run: Any = run_deployment(f"{flow.name}/{flow.name}", parameters=parameters, timeout=0)
+    run: Any = run_deployment(_deployment_name(flow), parameters=parameters, timeout=0)
     with get_client(sync_client=True) as client:
         while not run.state.is_final():
-            if _is_abandoned(run):
+            if _has_waited_too_long(run):
                 client.set_flow_run_state(run.id, Cancelled(message="No worker took it."), force=True)
                 raise CyclaneError(f"No worker has started {flow.name}; start one on the {run.work_pool_name} pool.")
             time.sleep(POLL_S)
             run = client.read_flow_run(run.id)
     if not run.state.is_completed():
         raise CyclaneError(f"{flow.name} ended {run.state.name} on the {run.work_pool_name} pool. {run.state.message}")
-    return None if run.state.name == "Skipped" else str(run.id)
+    if run.state.name == "Skipped":
+        return None
+    return str(run.id)
 
 
-def _is_abandoned(run: FlowRun) -> bool:
-    return not run.start_time and bool(run.created and datetime.now(UTC) - run.created > START_DEADLINE)
+def _own_pool() -> str | None:
+    """The work pool of the flow run that we are in, if any."""
+    context = FlowRunContext.get()
+    if context and context.flow_run:
+        return context.flow_run.work_pool_name
+    return None
+
+
+def _deployment_name(flow: Flow) -> str:
+    """Prefect's FLOW/DEPLOYMENT. Each of our deployments is named after its flow."""
+    return f"{flow.name}/{flow.name}"
+
+
+def _has_waited_too_long(run: FlowRun) -> bool:
+    if run.start_time or not run.created:
+        return False
+    return datetime.now(UTC) - run.created > START_DEADLINE

@@ -1,10 +1,13 @@
-"""A Prefect server in a child process that ends with its parent, however the parent ends."""
+"""Starting and stopping Prefect's own server, in a child process that ends with its parent however the parent ends.
+
+The server keeps the record of runs and shows the UI; it runs no flow. `cyclane serve` (flows/serve.py) keeps one for
+good, and connection.py starts one for a single command. The child's own code is server_main.py.
+"""
 
 import os
 import socket
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +18,8 @@ import requests
 from schemas.errors import CyclaneError
 
 START_DEADLINE_S = 180
-STOP_DEADLINE_S = 10
+# A server that listens on every address is reached on loopback.
+LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def is_healthy(api_url: str) -> bool:
@@ -29,19 +33,16 @@ def is_healthy(api_url: str) -> bool:
 
 
 class Server:
+    """A Prefect server, started without waiting for it. It logs to `folder`, and port 0 is any free one."""
+
     def __init__(self, folder: Path, host: str, port: int, has_ui: bool) -> None:
-        """Starts it without waiting. Port 0 is any free one."""
-        try:
-            listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-        except OSError as error:
-            raise CyclaneError(
-                f"{host}:{port} cannot be listened on ({error.strerror}); choose another --port."
-            ) from None
-        reach = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        self.url = f"http://{f'[{reach}]' if ':' in reach else reach}:{listener.getsockname()[1]}"
-        self.api_url, self.log_path = f"{self.url}/api", folder / "server.log"
+        listener = _listen(host, port)
+        bound_port = listener.getsockname()[1]
+        self.api_url = _api_url(host, bound_port)
+        self.log_path = folder / "server.log"
+        mode = "ui" if has_ui else "bare"
         # -P keeps a `tasks.py` in the working folder from shadowing ours.
-        command = [sys.executable, "-P", "-m", __name__, str(listener.fileno()), "ui" if has_ui else "bare"]
+        command = [sys.executable, "-P", "-m", "flows.runtime.server_main", str(listener.fileno()), mode]
         with listener, self.log_path.open("ab") as log:
             self.process = subprocess.Popen(
                 command,
@@ -54,14 +55,18 @@ class Server:
                 start_new_session=True,
             )
 
+    def has_stopped(self) -> bool:
+        return self.process.poll() is not None
+
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + START_DEADLINE_S
         while not is_healthy(self.api_url):
-            if self.process.poll() is not None or time.monotonic() > deadline:
+            if self.has_stopped() or time.monotonic() > deadline:
                 raise CyclaneError(f"Prefect's server did not start; {self.log_path} says why.")
             time.sleep(0.1)
 
     def stop(self) -> None:
+        """Closes the child's standard input, which is its signal to end, and waits for it."""
         assert self.process.stdin
         self.process.stdin.close()
         self.process.wait()
@@ -69,6 +74,7 @@ class Server:
 
 @contextmanager
 def running_server(folder: Path, host: str = "127.0.0.1", port: int = 0, has_ui: bool = False) -> Iterator[Server]:
+    """Starts a server, which may not be ready yet, and stops it at the end."""
     server = Server(folder, host, port, has_ui)
     try:
         yield server
@@ -76,21 +82,20 @@ def running_server(folder: Path, host: str = "127.0.0.1", port: int = 0, has_ui:
         server.stop()
 
 
-def _serve(descriptor: int, has_ui: bool) -> None:
-    import uvicorn
-    from prefect.server.api.server import create_app
-
-    server = uvicorn.Server(uvicorn.Config(create_app(ephemeral=not has_ui), log_level="error", lifespan="on"))
-
-    def follow_parent() -> None:
-        sys.stdin.read()
-        server.should_exit = True
-        time.sleep(STOP_DEADLINE_S)
-        os._exit(0)
-
-    threading.Thread(target=follow_parent, daemon=True).start()
-    server.run([socket.socket(fileno=descriptor)])
+def _is_ipv6(host: str) -> bool:
+    return ":" in host
 
 
-if __name__ == "__main__":
-    _serve(int(sys.argv[1]), has_ui=sys.argv[2] == "ui")
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if _is_ipv6(host) else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise CyclaneError(f"{host}:{port} cannot be listened on ({error.strerror}); choose another --port.") from None
+
+
+def _api_url(host: str, port: int) -> str:
+    address = LOOPBACK_OF_WILDCARD.get(host, host)
+    if _is_ipv6(address):
+        address = f"[{address}]"
+    return f"http://{address}:{port}/api"

@@ -30,15 +30,15 @@ class Serving:
         return {each["name"]: each for each in api(self.api_url, "deployments/filter")}
 
     def start(self, name, **parameters):
-        return api(
-            self.api_url, f"deployments/{self.deployments()[name]['id']}/create_flow_run", parameters=parameters
-        )["id"]
+        deployment_id = self.deployments()[name]["id"]
+        return api(self.api_url, f"deployments/{deployment_id}/create_flow_run", parameters=parameters)["id"]
 
     def state(self, run_id):
         return api(self.api_url, "flow_runs/filter", flow_runs={"id": {"any_": [run_id]}})[0]["state_name"]
 
     def outcome(self, run_id):
-        return wait_for(lambda: (state := self.state(run_id)) in ("Completed", "Failed", "Crashed") and state)
+        wait_for(lambda: self.state(run_id) in ("Completed", "Failed", "Crashed"))
+        return self.state(run_id)
 
     def kill(self):
         """The command and every run that it started, as a power cut would."""

@@ -1,14 +1,20 @@
+import re
+import shlex
 import subprocess
 import sys
 import threading
+import tomllib
+from pkgutil import iter_modules
 
 import pytest
+from typer.main import get_command
 from typer.testing import CliRunner
 
+import flows.cli.actions
 from flows.cli.app import app
 from schemas.errors import CyclaneError
 from tasks.simulation.services import Reply, json_reply
-from tests.helpers import cyclane, write
+from tests.helpers import ROOT, cyclane, write
 from warehouse.home import create_home
 
 
@@ -34,11 +40,76 @@ def test_a_first_hour_with_the_data_commands_which_start_no_prefect(tmp_path, mo
     assert not (tmp_path / "home" / "prefect").exists()
 
 
+def modules_loaded_by(*arguments, exit_code=0):
+    code = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from flows.cli.app import main; main()"
+    done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
+    assert done.returncode == exit_code, done.stderr
+    return set(done.stdout.splitlines()[-1].split())
+
+
 @pytest.mark.parametrize("arguments", [["--help"], ["status"], ["sql", "SELECT 1"]])
 def test_quick_commands_import_nothing_heavy(home, arguments):
-    code = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from flows.cli.app import main; main()"
-    done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=True)
-    assert not {"torch", "prefect", "great_expectations", "pandas"} & set(done.stdout.split())
+    assert not {"torch", "prefect", "great_expectations", "pandas"} & modules_loaded_by(*arguments)
+
+
+def test_help_does_not_import_the_warehouse():
+    assert not {"duckdb", "deltalake", "numpy", "pydantic"} & modules_loaded_by("--help")
+
+
+def test_a_voyage_imports_neither_prefect_nor_torch(home, tmp_path):
+    route = tmp_path / "route.csv"
+    route.write_text("latitude,longitude\n22.5,120.2\n21.6,120.8\n")
+    # No feed has been read, so the answer is "unknown".
+    loaded = modules_loaded_by("voyage", route, "--depart", "now", "--speed", "14", "--offline", exit_code=4)
+    assert "tasks.voyage.run" in loaded and not {"torch", "prefect"} & loaded
+
+
+def test_no_command_imports_prefect_before_its_environment_is_set():
+    actions = [f"{flows.cli.actions.__name__}.{each.name}" for each in iter_modules(flows.cli.actions.__path__)]
+    code = f"import sys, {', '.join(actions)}; assert 'prefect' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_only_one_module_of_flows_changes_the_environment():
+    change = re.compile(r"environ\[[^]]+\] = |environ\.(update|setdefault|pop|clear)|del os\.environ|putenv")
+    changers = [path for path in (ROOT / "flows").rglob("*.py") if change.search(path.read_text())]
+    assert changers == [ROOT / "flows" / "runtime" / "environment.py"]
+
+
+def every_command(command, words=()):
+    """The command and all beneath it, each with the words that name it."""
+    yield words, command
+    for name, subcommand in getattr(command, "commands", {}).items():
+        yield from every_command(subcommand, (*words, name))
+
+
+def test_every_commands_help_has_an_example_that_parses():
+    program = get_command(app)
+    commands = dict(every_command(program))
+    for command in commands.values():
+        command.callback = lambda **parameters: None
+    for words, command in commands.items():
+        examples = re.findall(r"^\$ (cyclane .+)$", command.help, re.MULTILINE)
+        assert examples, words
+        shown = CliRunner().invoke(app, [*words, "--help"]).stdout
+        assert "<bool>" not in shown
+        for example in examples:
+            arguments = shlex.split(example)[1:]
+            assert tuple(arguments[: len(words)]) == words
+            # It would wrap on a terminal of 80 columns, and then not paste.
+            assert len(example) <= 76
+            program.main(arguments, standalone_mode=False)
+
+
+def test_help_groups_the_commands_by_who_uses_them():
+    shown = run("--help")
+    in_order = ["who plan passages", "voyage", "operators", "doctor", "data engineers", "sql", "modellers", "reproduce"]
+    assert re.search(".*".join(in_order), shown, re.DOTALL) and "Commands" not in shown
+
+
+def test_version():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert run("--version") == f"cyclane {project['version']}\n"
 
 
 @pytest.mark.parametrize(

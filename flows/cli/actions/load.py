@@ -1,0 +1,102 @@
+"""`cyclane init` and `cyclane ingest`, which load local files."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from flows.cli.actions.checks import ready_home
+from schemas.errors import CyclaneError
+from schemas.settings import home_path
+from schemas.tables import WAYPOINTS
+from schemas.waypoints import paper_waypoints_csv
+from tasks.console import progress_bar
+from tasks.ingest.load import File, add_waypoints, ingest
+from tasks.sources.base import Context, Options, Source
+from tasks.sources.formats.bundles import is_bundle, unpack
+from tasks.sources.registry import find_source
+from warehouse.home import Home, create_home, require_kind
+from warehouse.query import read_table
+from warehouse.upkeep import tidy
+
+
+def make_home(waypoints_path: Path | None, encoding: str | None) -> None:
+    """Makes the home if there is none. It gets the file's waypoints, or the paper's if it would have none."""
+    if waypoints_path:
+        _require_file(waypoints_path)
+    create_home(home_path(), may_adopt=True)
+    home = ready_home()
+    if waypoints_path:
+        _load(home, "waypoints", [waypoints_path], Options(encoding=encoding))
+    elif read_table(home, WAYPOINTS).empty:
+        add_waypoints(home, paper_waypoints_csv(), "the MADiff paper, Table 2")
+    waypoint_count = len(read_table(home, WAYPOINTS))
+    print(f"{home.path} is ready, with {waypoint_count} waypoints.")
+
+
+def ingest_files(
+    source_name: str,
+    paths: list[Path],
+    *,
+    waypoint: str | None,
+    timezone: str | None,
+    encoding: str | None,
+    column_pairs: list[str],
+) -> None:
+    """Loads the files of one source. One that is refused fails the command, after the others have loaded."""
+    home = ready_home()
+    # Waypoints are neither real nor simulated, so any home takes them.
+    if source_name != "waypoints":
+        require_kind(home, is_simulated=False)
+    for path in paths:
+        _require_file(path)
+    columns = _parse_columns(column_pairs)
+    _load(home, source_name, paths, Options(waypoint, timezone, encoding, columns))
+    tidy(home)
+
+
+def _require_file(path: Path) -> None:
+    if not path.is_file():
+        advice = "name the files in it" if path.is_dir() else "check the path"
+        raise CyclaneError(f"{path} is not a file; {advice}.")
+
+
+def _parse_columns(pairs: list[str]) -> dict[str, str]:
+    """The file's own header for each of our columns, from OURS=THEIRS pairs."""
+    columns = {}
+    for pair in pairs:
+        if "=" not in pair:
+            raise CyclaneError(f"--column {pair} names no header; write it as --column wind_ms=Wind_Speed.")
+        ours, theirs = pair.split("=", 1)
+        columns[ours.strip().lower()] = theirs
+    return columns
+
+
+def _load(home: Home, source_name: str, paths: list[Path], options: Options) -> None:
+    source = find_source(source_name)
+    with tempfile.TemporaryDirectory(dir=home.folder("scratch")) as scratch:
+        files = _files_in(source, paths, Path(scratch))
+        report = ingest(source, _with_progress(f"Loading {source.name}", files), Context(home, options))
+    if report.files:
+        print(f"{source.name}: {report}.")
+    if report.problems:
+        raise CyclaneError("\n".join(report.problems))
+
+
+def _files_in(source: Source, paths: list[Path], scratch: Path) -> list[File]:
+    """The files to load. A zip or tar, if the source takes them, is unpacked into `scratch` and gives its members."""
+    files = []
+    for number, path in enumerate(paths):
+        origin = str(path.resolve())
+        if source.takes_bundles and is_bundle(path):
+            members = unpack(path, scratch / str(number))
+            files += [File(member, f"{origin}/{name}") for name, member in members.items()]
+        else:
+            files.append(File(path, origin))
+    return files
+
+
+def _with_progress(description: str, files: list[File]) -> Iterator[File]:
+    with progress_bar(description, len(files)) as advance:
+        for file in files:
+            yield file
+            advance(1)

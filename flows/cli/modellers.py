@@ -1,0 +1,203 @@
+"""The commands of modellers, who train, score and choose the models."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from flows.cli.flags import Command, Group
+from flows.cli.options import AllowanceGb, ModelId
+from flows.cli.parsing import TrainingForm, parse_model_name, require_years
+
+
+class Preset(StrEnum):
+    default = "default"
+    paper = "paper"
+
+
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="madiff (wind at waypoints) or tcdm (storm intensity).")]
+TrainYears = Annotated[str, typer.Option("--train", metavar="YEARS", help="Such as 2015:2019.")]
+ValidateYears = Annotated[str, typer.Option("--validate", metavar="YEARS", help="Such as 2020.")]
+TestYears = Annotated[str, typer.Option("--test", metavar="YEARS", help="Default: all that follows the model's own.")]
+PresetOption = Annotated[Preset, typer.Option(help="paper is the paper as written.")]
+Target = Annotated[
+    str, typer.Option(metavar="NAME", help="Whose wind: era5 or station for madiff, an agency such as CMA for tcdm.")
+]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A change to the preset, such as width=64.")
+]
+Seeds = Annotated[int, typer.Option(min=1, max=100, metavar="N", help="How many times each variant is trained.")]
+Studies = Annotated[
+    list[str] | None,
+    typer.Option("--study", metavar="NAME", help="seeds, modalities, components or sweep. Default: all."),
+]
+WithExperiments = Annotated[bool, typer.Option("--all", help="List the models of experiments too.")]
+
+
+def train(
+    model: Model,
+    train_years: TrainYears = "",
+    validate_years: ValidateYears = "",
+    preset: PresetOption = Preset.default,
+    target: Target = "",
+    settings: Settings = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The random seed.")] = 0,
+) -> None:
+    """Train a model.
+
+    Without years, what is stored is split in time order.
+
+    Examples:
+    $ cyclane train madiff --train 2015:2019 --validate 2020
+    $ cyclane train tcdm --set recipe.max_epochs=5
+    """
+    form = _training_form(model, train_years, validate_years, preset, target, settings)
+
+    from flows.cli.actions.train import run_training
+
+    run_training(form, seed)
+
+
+def evaluate(model: Model, test_years: TestYears = "", model_id: ModelId = "") -> None:
+    """Score the current model beside the baselines, on days that it has not seen, and write a report.
+
+    Example:
+    $ cyclane evaluate madiff --test 2021:2022
+    """
+    model_name = parse_model_name(model)
+    require_years(test_years)
+
+    from flows.cli.actions.stored_models import run_evaluation
+
+    run_evaluation(model_name, test_years, model_id)
+
+
+def experiment(
+    model: Model,
+    studies: Studies = None,
+    train_years: TrainYears = "",
+    validate_years: ValidateYears = "",
+    test_years: TestYears = "",
+    preset: PresetOption = Preset.default,
+    target: Target = "",
+    settings: Settings = None,
+    seeds: Seeds = 5,
+) -> None:
+    """Train and score the paper's ablations and sweeps.
+
+    Each variant is trained with several seeds. No model becomes current.
+
+    Example:
+    $ cyclane experiment madiff --study modalities --seeds 3
+    """
+    form = _training_form(model, train_years, validate_years, preset, target, settings)
+    require_years(test_years)
+
+    from flows.cli.actions.train import run_experiment
+
+    run_experiment(form, studies=",".join(studies or ()), test_years=test_years, seeds=seeds)
+
+
+def _training_form(
+    model: str, train_years: str, validate_years: str, preset: Preset, target: str, settings: list[str] | None
+) -> TrainingForm:
+    return TrainingForm(
+        model=parse_model_name(model),
+        train_years=train_years,
+        validate_years=validate_years,
+        preset=preset.value,
+        target=target,
+        settings=" ".join(settings or ()),
+    )
+
+
+def reproduce(
+    simulated: Annotated[
+        bool, typer.Option("--simulated", help="A miniature on simulated data, with no account.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what it would download.")] = False,
+    allowance_gb: AllowanceGb = 10,
+    studies: Studies = None,
+    preset: Annotated[Preset | None, typer.Option(help="Default: paper, or default if simulated.")] = None,
+    settings: Settings = None,
+    seeds: Annotated[int | None, typer.Option(min=1, max=100, metavar="N", help="Default: the paper's five.")] = None,
+) -> None:
+    """Run the MADiff paper's whole 2015-2022 experiment.
+
+    It works in ./cyclane-paper unless CYCLANE_HOME is set.
+
+    Examples:
+    $ cyclane reproduce --dry-run
+    $ cyclane reproduce --simulated --study components
+    """
+    if preset is None:
+        # The paper's recipe learns nothing from the few hundred simulated samples.
+        preset = Preset.default if simulated else Preset.paper
+
+    from flows.cli.actions.reproduce import reproduce_paper
+
+    reproduce_paper(
+        is_simulated=simulated,
+        dry_run=dry_run,
+        allowance_gb=allowance_gb,
+        studies=",".join(studies or ()),
+        preset=preset.value,
+        settings=" ".join(settings or ()),
+        seeds=seeds,
+    )
+
+
+models = typer.Typer(cls=Group)
+
+
+@models.callback(invoke_without_command=True)
+def list_by_default(context: typer.Context, with_experiments: WithExperiments = False) -> None:
+    """List the trained models, make one current, or return to the one before.
+
+    Example:
+    $ cyclane models
+    """
+    if not context.invoked_subcommand:
+        list_models(with_experiments)
+
+
+@models.command("list", cls=Command)
+def list_models(with_experiments: WithExperiments = False) -> None:
+    """List the trained models.
+
+    Example:
+    $ cyclane models list --all
+    """
+    from flows.cli.actions.status import print_models
+
+    print_models(with_experiments)
+
+
+@models.command(cls=Command)
+def promote(model_id: Annotated[str, typer.Argument(metavar="ID", help="As `cyclane models` lists it.")]) -> None:
+    """Make a model current, whatever its scores.
+
+    Example:
+    $ cyclane models promote madiff-20260301-031500-9f2c
+    """
+    from flows.cli.actions.stored_models import promote_model
+
+    promote_model(model_id)
+
+
+@models.command(cls=Command)
+def rollback(model: Model, target: Target = "") -> None:
+    """Return to the model that was current before this one.
+
+    Example:
+    $ cyclane models rollback madiff
+    """
+    model_name = parse_model_name(model)
+
+    from flows.cli.actions.stored_models import roll_back_model
+
+    roll_back_model(model_name, target)
+
+
+HEADING = "For modellers"
+COMMANDS = (train, evaluate, experiment, reproduce)

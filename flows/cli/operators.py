@@ -1,0 +1,122 @@
+"""The commands of operators, who set an installation up and keep it running."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flows.cli.options import Encoding
+
+Port = Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="The UI's port.")]
+
+
+def demo(
+    serve: Annotated[bool, typer.Option("--serve", help="Open the Prefect UI, to start the backfill by hand.")] = False,
+    port: Port = 4200,
+) -> None:
+    """Run the whole job on a few simulated storms.
+
+    It works in ./cyclane-demo unless CYCLANE_HOME is set.
+
+    Examples:
+    $ cyclane demo
+    $ cyclane demo --serve
+    """
+    from flows.cli.actions.demo import run_demo, serve_demo
+
+    if serve:
+        serve_demo(port)
+    else:
+        run_demo()
+
+
+def init(
+    waypoints: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="CSV of waypoint_id,latitude,longitude.")
+    ] = None,
+    encoding: Encoding = None,
+) -> None:
+    """Make the home, the folder that holds everything.
+
+    It gets the MADiff paper's 48 waypoints unless it is given others.
+
+    Examples:
+    $ cyclane init
+    $ cyclane init --waypoints ports.csv
+    """
+    from flows.cli.actions.load import make_home
+
+    make_home(waypoints, encoding)
+
+
+def doctor() -> None:
+    """Check the CDS key and licence, the services, the encoders, the GPU and the disk.
+
+    Example:
+    $ cyclane doctor
+    """
+    from flows.cli.actions.doctor import check_installation
+
+    check_installation()
+
+
+def status() -> None:
+    """Show what is stored, missing and quarantined.
+
+    Example:
+    $ cyclane status
+    """
+    from flows.cli.actions.status import print_status
+
+    print_status()
+
+
+def serve(
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a password.")] = "127.0.0.1",
+    port: Port = 4200,
+) -> None:
+    """Run the Prefect server and UI, the nightly and live schedules, and the runs started from the UI.
+
+    Example:
+    $ cyclane serve --port 4300
+    """
+    from flows.cli.actions.serve import serve_home
+
+    serve_home(host, port)
+
+
+def worker(pool: Annotated[str, typer.Argument(metavar="POOL", help="cpu or gpu, as in deploy/prefect.yaml.")]) -> None:
+    """Run one work pool's runs, for the Prefect server at PREFECT_API_URL.
+
+    Example:
+    $ cyclane worker gpu
+    """
+    from flows.cli.actions.serve import work_for_pool
+
+    work_for_pool(pool)
+
+
+def nightly() -> None:
+    """Fill every gap in the kept periods, train again if there is enough new data, and forecast.
+
+    Example:
+    $ cyclane nightly
+    """
+    from flows.cli.actions.scheduled import run_nightly
+
+    run_nightly()
+
+
+def live() -> None:
+    """Fetch today's tracks, GFS and imagery, forecast, and fill wind_risk.
+
+    Example:
+    $ cyclane live
+    """
+    from flows.cli.actions.scheduled import run_live
+
+    run_live()
+
+
+HEADING = "For operators"
+COMMANDS = (demo, init, doctor, status, serve, worker, nightly, live)
