@@ -1,7 +1,6 @@
 """The `cyclane` program: its commands, grouped by who uses them, and how it reports a failure."""
 
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -29,6 +28,9 @@ app.add_typer(modellers.models, name="models", rich_help_panel=modellers.HEADING
 
 def _print_version(is_wanted: bool) -> None:
     if is_wanted:
+        # At the top, it would slow `--help`.
+        from importlib.metadata import version
+
         print(f"cyclane {version('cyclane')}")
         raise typer.Exit
 
