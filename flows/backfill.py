@@ -10,7 +10,7 @@ from prefect.runtime import flow_run
 from pydantic import Field
 
 from flows.fill import Filled, excuse_if_covered, fill, from_inbox, notes_of, problems_of, summary_table
-from flows.modelling import Modelled, train_evaluate_forecast
+from flows.modelling import ModelOutcomes, train_evaluate_forecast
 from flows.runtime import artifacts
 from flows.runtime.run_locks import run_home
 from schemas.errors import CyclaneError
@@ -22,7 +22,7 @@ from tasks.download.periods import claim, keep_complete
 from tasks.download.plan import Plan, exceeds_allowance, lacks_disk, make_plan, plan_table
 from tasks.sources.base import DownloadableSource, Wanted
 from tasks.sources.registry import downloadable
-from warehouse.home import Home, require_kind
+from warehouse.home import Home, require_simulated_or_real
 from warehouse.upkeep import tidy
 
 SourceName = StrEnum("SourceName", [source.name for source in downloadable()])  # type: ignore[misc]
@@ -32,7 +32,7 @@ SourceName = StrEnum("SourceName", [source.name for source in downloadable()])  
 class Backfilled:
     # The plan of a dry run, else the summary.
     table: Section
-    modelled: Modelled = field(default_factory=Modelled)
+    modelled: ModelOutcomes = field(default_factory=ModelOutcomes)
 
 
 def _run_name() -> str:
@@ -68,7 +68,7 @@ def backfill(
         first_day, last_day, storm_name, season, names, waypoints, reload, all_imagery, allowance_gb
     )
     with run_home() as home:
-        require_kind(home, home.settings.services_are_simulated)
+        require_simulated_or_real(home, home.settings.services_are_simulated)
         if dry_run:
             table, notes = request.plan(home)
             artifacts.publish("plan", table, notes=notes)

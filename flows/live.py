@@ -9,26 +9,26 @@ from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 
 from flows.fill import Filled, fill_within, problems_of, summary_table
-from flows.modelling import Outcome, run_models, show_model
+from flows.modelling import run_models, show_model
+from flows.outcome import Outcome
 from flows.runtime import artifacts
 from flows.runtime.notify import notify
 from flows.runtime.run_locks import run_home
 from schemas.errors import CyclaneError
 from schemas.period import FIX_LASTS, Period
 from schemas.settings import Settings
-from schemas.tables import MODELS
 from schemas.units import utc_now
 from tasks.console import Section, log
 from tasks.download.feeds import read_feeds
 from tasks.download.periods import nightly_period
+from tasks.modelling.registry import current_model_ids
 from tasks.reports.risks import read_risks, risk_bulletin
 from tasks.risk.known import KnownStorms
 from tasks.risk.table import add_models_to_live_risk, issue_live_risk
 from tasks.sources.base import DownloadableSource, Wanted
 from tasks.sources.feeds.client import PERSON_WAITING, UNATTENDED, side_by_side
 from tasks.sources.registry import live_sources
-from warehouse.home import Home, require_kind
-from warehouse.query import read_table
+from warehouse.home import Home, require_simulated_or_real
 
 # The look-back of the oldest issue time that can still be forecast from.
 FORECAST_LOOK_BACK = FIX_LASTS + timedelta(hours=24)
@@ -76,7 +76,7 @@ def live() -> LiveRun:
     """Reads the live feeds and fills wind_risk. Then it fetches GFS and GMGSI, and runs the current models."""
     run = LiveRun()
     with run_home() as home:
-        require_kind(home, home.settings.services_are_simulated)
+        require_simulated_or_real(home, home.settings.services_are_simulated)
         try:
             _work(home, run)
         except Exception as error:
@@ -122,8 +122,7 @@ def _work(home: Home, run: LiveRun) -> None:
 
 def _forecast(home: Home, run: LiveRun, issued_at: datetime, period: Period) -> list[CyclaneError]:
     """Runs the current models, adds them to the chances, and shows both. Returns the models' failures."""
-    models = read_table(home, MODELS)
-    model_ids = list(models["model_id"][models["is_current"].astype(bool)])
+    model_ids = current_model_ids(home)
     forecasts, _, failures = run_models(home, model_ids, period, is_live=True)
     if forecasts:
         add_models_to_live_risk(home, issued_at)

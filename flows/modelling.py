@@ -46,7 +46,7 @@ MAX_PLOTS_SHOWN = 6
 
 
 @dataclass
-class Modelled:
+class ModelOutcomes:
     """What the models have to show after a backfill or a night."""
 
     scores: list[Outcome] = field(default_factory=list)
@@ -267,7 +267,7 @@ def forecast_where_deployed(start: datetime | None = None, end: datetime | None 
     return [] if run_id else None
 
 
-def train_evaluate_forecast(period: Period) -> Modelled:
+def train_evaluate_forecast(period: Period) -> ModelOutcomes:
     """Trains and evaluates every model, and then forecasts with the current ones.
 
     They hindcast the days of `period` that none has seen, or else forecast from their latest inputs.
@@ -278,7 +278,7 @@ def train_evaluate_forecast(period: Period) -> Modelled:
     try:
         models = current_models(open_home())
     except NotEnoughDataError:
-        return Modelled(scores)
+        return ModelOutcomes(scores)
 
     forecasts = None
     validation_ends = models["validate_end"][models["validate_end"] < period.end]
@@ -287,4 +287,4 @@ def train_evaluate_forecast(period: Period) -> Modelled:
         forecasts = forecast_where_deployed(unseen_from, period.end)
     if forecasts is None:
         forecasts = forecast_where_deployed()
-    return Modelled(scores, forecasts or [])
+    return ModelOutcomes(scores, forecasts or [])

@@ -8,7 +8,7 @@ from prefect import flow
 from prefect.runtime import flow_run
 
 from flows.fill import Filled, excuse_if_covered, fill_within, from_inbox, notes_of, problems_of, summary_table
-from flows.modelling import Modelled, forecast_where_deployed, train_and_evaluate
+from flows.modelling import ModelOutcomes, forecast_where_deployed, train_and_evaluate
 from flows.runtime import artifacts
 from flows.runtime.notify import notify
 from flows.runtime.run_locks import run_home
@@ -18,10 +18,10 @@ from schemas.units import utc_now
 from tasks.console import Section, log
 from tasks.download.periods import keep_complete, kept_wants, nightly_period
 from tasks.ingest.inbox import unclaimed
-from tasks.modelling.registry import current_models, lines_of_models
+from tasks.modelling.registry import current_models, current_or_newest_models
 from tasks.sources.base import DownloadableSource, Wanted
 from tasks.sources.registry import downloadable, switched_on
-from warehouse.home import Home, require_kind
+from warehouse.home import Home, require_simulated_or_real
 from warehouse.query import connect
 from warehouse.upkeep import tidy
 
@@ -37,7 +37,7 @@ class Night:
     """What a nightly run did, and what it left."""
 
     results: list[Filled] = field(default_factory=list)
-    modelled: Modelled = field(default_factory=Modelled)
+    modelled: ModelOutcomes = field(default_factory=ModelOutcomes)
     # What was skipped or put off, which is no fault.
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -57,7 +57,7 @@ def nightly() -> Night:
     night = Night()
     lateness = _lateness()
     with run_home() as home:
-        require_kind(home, home.settings.services_are_simulated)
+        require_simulated_or_real(home, home.settings.services_are_simulated)
         try:
             _work(home, night)
         except Exception as error:
@@ -136,7 +136,7 @@ def _inbox_notes(home: Home) -> list[str]:
 def _retrain(home: Home, night: Night) -> None:
     """Trains each model again, as it was trained before, if the data is complete and has grown enough."""
     is_data_complete = not night.problems and not any(filled.deferred for filled in night.results)
-    for row in lines_of_models(home).itertuples():
+    for row in current_or_newest_models(home).itertuples():
         new_samples = _trainable_samples(home, row.model, row.target_source) - row.stored_samples
         if new_samples < max(RETRAIN_SAMPLES, RETRAIN_GROWTH * row.stored_samples):
             what = f"{row.model} on {row.target_source}"

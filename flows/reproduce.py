@@ -14,7 +14,7 @@ from tasks.ingest.load import add_waypoints
 from warehouse.home import Home, create_home
 
 if TYPE_CHECKING:
-    from flows.modelling import Outcome
+    from flows.outcome import Outcome
 
 SOURCE_NAMES = ["cma", "ibtracs", "era5", "gridsat"]
 SIMULATED_TRANSFER_WAYPOINTS_CSV = """waypoint_id,latitude,longitude,kind,holdout

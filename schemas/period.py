@@ -8,13 +8,12 @@ from schemas.errors import CyclaneError
 
 HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
-# An ERA5 hour this old is final, even if its file does not say so.
-ERA5_SURELY_FINAL = timedelta(days=122)
 # How old a fix may be for a model to start from it.
 FIX_LASTS = timedelta(hours=12)
 # How long a good look at an agency's list shows that there is no other storm.
 CHECK_LASTS = timedelta(hours=6)
-CYCLE = timedelta(hours=6)
+CYCLE_H = 6
+CYCLE = timedelta(hours=CYCLE_H)
 # A warning is published this long after the cycle that it starts from.
 WARNING_DELAY = timedelta(hours=3)
 # For a product that does not say when the next is due.

@@ -4,15 +4,14 @@ from dataclasses import dataclass, replace
 
 from schemas.definition import Column, View
 from schemas.geo import EARTH_RADIUS_KM
-from schemas.period import CYCLE, HOUR
+from schemas.period import CYCLE_H
 from schemas.tables.observations import STORM_ID, SURFACE, TILES, TIME, TRACKS, WAYPOINT_ID
 from schemas.units import KNOTS_PER_MS
 
-CYCLE_H = CYCLE // HOUR
 # Whether `time` is 00, 06, 12 or 18 UTC. Decks also have fixes at landfalls and peaks, such as 18:05.
 IS_SYNOPTIC = f"(hour(time) % {CYCLE_H} = 0 AND minute(time) = 0)"
 # Of operational tracks, the one that reaches furthest comes first, so that a live forecast has the latest fix.
-FRESHEST = f"max(time) FILTER (NOT is_best_track AND {IS_SYNOPTIC}) DESC NULLS LAST"
+_FRESHEST = f"max(time) FILTER (NOT is_best_track AND {IS_SYNOPTIC}) DESC NULLS LAST"
 
 
 def track_ranking(*preferences: str) -> str:
@@ -21,7 +20,7 @@ def track_ranking(*preferences: str) -> str:
     A best track comes first, then the freshest operational one. Of equals, the one that meets the first of the
     `preferences` (SQL conditions) comes first, then the next, and then the one with most winds.
     """
-    terms = ["bool_or(is_best_track) DESC", FRESHEST]
+    terms = ["bool_or(is_best_track) DESC", _FRESHEST]
     terms += [f"({preference}) DESC" for preference in preferences]
     terms.append("count(wind_ms) DESC")
     return ", ".join(terms)

@@ -15,7 +15,7 @@ from warehouse.home import Home
 from warehouse.scenes import PROFILE
 
 FRAME_PX = 201
-SHAPE = (len(FRAME_CHANNELS), FRAME_PX, FRAME_PX)
+FRAME_SHAPE = (len(FRAME_CHANNELS), FRAME_PX, FRAME_PX)
 # A GeoTIFF's blocks are multiples of 16 pixels, and this is the least that holds a whole frame.
 FRAME_BLOCK_PX = 208
 

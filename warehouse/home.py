@@ -170,7 +170,7 @@ def create_home(path: Path, is_simulated: bool = False, may_adopt: bool = False)
         if not is_home(path):
             _create_or_adopt(new_home, may_adopt)
     home = open_home(path)
-    require_kind(home, is_simulated)
+    require_simulated_or_real(home, is_simulated)
     return home
 
 
@@ -203,7 +203,7 @@ def _require_usable_path(path: Path) -> None:
         raise CyclaneError(f"Delta Lake cannot use a path with {unusable[0]} in it, such as {path}; choose another.")
 
 
-def require_kind(home: Home, is_simulated: bool) -> None:
+def require_simulated_or_real(home: Home, is_simulated: bool) -> None:
     """Raises if simulated data is offered to a real home, or real data to a simulated one."""
     if home.is_simulated != is_simulated:
         held = _simulated_or_real(home.is_simulated)

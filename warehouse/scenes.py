@@ -160,7 +160,7 @@ def read_tile(home: Home, scene: str, corner: Corner) -> np.ndarray:
     return tile
 
 
-def write_scene(home: Home, scene: Image) -> None:
+def write_image(home: Home, scene: Image) -> None:
     """Stores a scene or a frame, unless it is stored already."""
     if home.store.written_at(scene.name) is not None:
         return

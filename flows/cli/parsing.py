@@ -7,8 +7,8 @@ from datetime import UTC, date, datetime, timedelta
 from schemas.errors import CyclaneError
 from schemas.period import Period, cycle_of
 from tasks.console import log
+from tasks.modelling.names import MODEL_NAMES
 
-MODEL_NAMES = ("madiff", "tcdm")
 # A year outside these is a slip of the finger.
 FIRST_YEAR = 1800
 LAST_YEAR = 2200

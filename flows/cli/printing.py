@@ -11,7 +11,7 @@ from rich.table import Table
 from tasks.console import Section
 
 if TYPE_CHECKING:
-    from flows.modelling import Outcome
+    from flows.outcome import Outcome
 
 # A pipe has no width, and folding a value would break whatever reads it.
 PIPE_WIDTH = 10_000

@@ -23,7 +23,7 @@ from tasks.voyage.run import Briefed, write_briefing
 from warehouse.home import Home
 
 if TYPE_CHECKING:
-    from flows.modelling import Modelled
+    from flows.modelling import ModelOutcomes
 
 FIRST_DAY = DEMO_SEASON.start.date()
 LAST_DAY = date(2021, 8, 25)
@@ -43,7 +43,7 @@ DEPARTS_AT = SHOWN_AT + timedelta(hours=12)
 SPEED_KT = 14
 
 
-def backfill_and_forecast(home: Home) -> "Modelled":
+def backfill_and_forecast(home: Home) -> "ModelOutcomes":
     """Loads the simulated season, trains and scores both models, and forecasts the last storm."""
     log.info("Simulating %d storms and loading them into %s.", len(DEMO_SEASON.storms), home.path)
     with prefect_session(home):

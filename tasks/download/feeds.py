@@ -136,7 +136,7 @@ def _load(home: Home, polled: Polled, stored_fixes: dict[str, datetime], flow_ru
     products = list(dict.fromkeys(product for listing in news for product in listing.products))
     with tempfile.TemporaryDirectory(dir=home.folder("scratch")) as folder:
         files = {product: _saved(product, Path(folder) / str(number)) for number, product in enumerate(products)}
-        report = ingest(polled.feed.source, files.values(), Context(home), flow_run_id, refreshes=False)
+        report = ingest(polled.feed.source, files.values(), Context(home), flow_run_id, refreshes_catalog=False)
     refusals = {product: report.refusals[file.path] for product, file in files.items() if file.path in report.refusals}
     listings = []
     for listing in polled.look.listings:

@@ -10,7 +10,7 @@ from tasks.ingest.read import Load
 from tasks.sources.base import Source
 from warehouse.commit import Changes, Scope, upsert
 from warehouse.home import Home
-from warehouse.scenes import write_scene
+from warehouse.scenes import write_image
 
 
 def commit_loads(home: Home, source: Source, loads: list[Load], flow_run_id: str | None) -> Changes:
@@ -24,7 +24,7 @@ def commit_loads(home: Home, source: Source, loads: list[Load], flow_run_id: str
         return Changes()
     for load in passed:
         for scene in load.batch.scenes:
-            write_scene(home, scene)
+            write_image(home, scene)
     return _store_rows(home, source.table, passed)
 
 

@@ -69,11 +69,15 @@ class Report:
 
 
 def ingest(
-    source: Source, files: Iterable[File], context: Context, flow_run_id: str | None = None, refreshes: bool = True
+    source: Source,
+    files: Iterable[File],
+    context: Context,
+    flow_run_id: str | None = None,
+    refreshes_catalog: bool = True,
 ) -> Report:
     """Loads the files in order. One that is refused does not stop the rest.
 
-    A caller that has more to write, and will refresh the catalog itself, passes `refreshes=False`.
+    A caller that has more to write, and will refresh the catalog itself, passes `refreshes_catalog=False`.
     """
     unknown_options = set(context.options.given()) - set(source.options)
     if unknown_options:
@@ -89,7 +93,7 @@ def ingest(
         changes = commit_loads(context.home, source, loads, flow_run_id)
         _log_remarks(loads)
         report.add(_report_of(loads, changes))
-        if refreshes:
+        if refreshes_catalog:
             refresh_catalog(context.home)
 
     try:

@@ -76,7 +76,7 @@ def current_model_ids(home: Home) -> list[str]:
     return list(models["model_id"][is_current])
 
 
-def lines_of_models(home: Home) -> pd.DataFrame:
+def current_or_newest_models(home: Home) -> pd.DataFrame:
     """For each model name and target source, the current model or else the newest.
 
     Its stored_samples is the most that any of their trainings found, whether or not that model became current.

@@ -115,7 +115,7 @@ def _choose_periods(
 ) -> tuple[Period, Period]:
     """Fills in whichever period is not given. `storms` are those with samples, which `stored` spans."""
     if training and not validation:
-        a_year_later = training.end.replace(year=training.end.year + 1)
+        a_year_later = (training.end + pd.DateOffset(years=1)).to_pydatetime()
         validation = Period(training.end, a_year_later)
     if validation and not training:
         training = Period(min(stored.start, validation.start), validation.start)

@@ -38,7 +38,7 @@ Forecasts = dict[tuple[str, datetime], pd.DataFrame]
 
 
 @dataclass(frozen=True)
-class Modelled:
+class ModelledIntensity:
     """One storm's intensity forecast, and the model that made it."""
 
     model_id: str
@@ -71,7 +71,7 @@ class ModelledIntensities:
         self._stored: dict[str, Forecasts] = {}
         self._drawn: dict[str, Forecasts] = {}
 
-    def latest(self, storm: MergedStorm, basin: str, at: datetime) -> Modelled | None:
+    def latest(self, storm: MergedStorm, basin: str, at: datetime) -> ModelledIntensity | None:
         """The forecast from the storm's latest 6-hourly fix, by the first model that learnt its basin.
 
         There is none for a fix that is old, extratropical or without a wind of its own.
@@ -89,7 +89,7 @@ class ModelledIntensities:
             if rows is not None:
                 intensities = _intensities(rows, model.agency, fix.wind_ms, at)
                 is_seen = model.seen_period.overlaps(Period(at, at + HORIZON))
-                return Modelled(model.model_id, intensities, is_seen)
+                return ModelledIntensity(model.model_id, intensities, is_seen)
         return None
 
     def _forecast(self, model_id: str, report: Report) -> pd.DataFrame | None:

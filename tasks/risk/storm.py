@@ -16,7 +16,7 @@ from schemas.geo import position_text
 from schemas.period import HOUR
 from schemas.units import KNOTS_PER_MS
 from tasks.risk.doubt import FASTEST_KM_PER_H, STRAY_KM_PER_H, StrayStorm
-from tasks.risk.intensity import Modelled
+from tasks.risk.intensity import ModelledIntensity
 from tasks.risk.merge import MergedStorm
 from tasks.risk.reports import Fix, Report
 from tasks.risk.state import State
@@ -48,7 +48,7 @@ class KnownStorm:
     at: datetime
     # Each is only for a storm with no official forecast.
     motion: Motion | None = None
-    modelled: Modelled | None = None
+    modelled: ModelledIntensity | None = None
 
     @property
     def storm_id(self) -> str:

@@ -136,4 +136,4 @@ def _era5_file(season: Season, inputs: dict, times: list[datetime]) -> bytes:
         fields[name] = np.stack([hour[name] for hour in hours])
     final_before = month_start(utc_now() - FINAL_DELAY)
     expver = ["0001" if time < final_before else "0005" for time in times]
-    return files.content(lambda target: files.write_era5(target, times, latitudes, longitudes, fields, expver))
+    return files.written_bytes(lambda target: files.write_era5(target, times, latitudes, longitudes, fields, expver))

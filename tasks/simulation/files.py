@@ -24,7 +24,7 @@ CMORPH_LATITUDES = np.arange(-59.875, 60, 0.25, dtype=np.float32)
 CMORPH_LONGITUDES = np.arange(0.125, 360, 0.25, dtype=np.float32)
 
 
-def content(write: Callable[[Path], None]) -> bytes:
+def written_bytes(write: Callable[[Path], None]) -> bytes:
     """The bytes of the file that `write` makes, as netCDF can only write to a path."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "file.nc"

@@ -145,7 +145,7 @@ def _gmgsi_file(season: Season, time: datetime) -> bytes:
     latitudes = all_latitudes[rows]
     longitudes = all_longitudes[columns]
     counts = _gmgsi_counts(season.infrared_k(time, latitudes[:, None], longitudes))
-    return files.content(lambda path: write_gmgsi(path, time, counts, latitudes, longitudes))
+    return files.written_bytes(lambda path: write_gmgsi(path, time, counts, latitudes, longitudes))
 
 
 class LiveServices:

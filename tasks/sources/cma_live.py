@@ -29,7 +29,7 @@ LEAD_VALUES = slice(2, 6)
 CMA_FORECAST = "BABJ"
 
 
-def unwrapped(text: str, key: str) -> Any:
+def reply_value(text: str, key: str) -> Any:
     """The value under that key of a reply, which is JSON inside a call, in one pair of parentheses or two."""
     try:
         json_text = text[text.index("{") : text.rindex("}") + 1]
@@ -45,7 +45,7 @@ def track_id(feed_id: int) -> str:
 
 def read(path: Path, context: Context) -> Batch:
     """The advisories in one storm's reply."""
-    storm = unwrapped(read_text(path), "typhoon")
+    storm = reply_value(read_text(path), "typhoon")
     feed_id, name, _, number, _, depression_number, _, _, points = storm[:9]
     rows = pd.DataFrame(row for point in points for row in _rows(point))
     if rows.empty:

@@ -19,7 +19,7 @@ from schemas.units import utc_now
 from tasks.sources.base import Batch, Context, Download, DownloadableSource, Probe, RemoteFile, Request, Wanted
 from tasks.sources.clients import http
 from tasks.sources.feeds.client import side_by_side
-from tasks.sources.formats.grib import messages, places_of, valid_time
+from tasks.sources.formats.grib import messages, valid_time, waypoint_indices
 from tasks.sources.mirrors import fetch_from_first
 from tasks.sources.missing import missing_times, requests_by_day
 from warehouse.home import Home
@@ -55,7 +55,7 @@ def read(path: Path, context: Context) -> Batch:
         if message.get("centre") != "kwbc":
             raise RefusedError("It is not from NCEP; load ERA5 with `cyclane ingest era5`.")
         if waypoint_ids is None:
-            waypoint_ids, places = places_of(message, context.waypoints)
+            waypoint_ids, places = waypoint_indices(message, context.waypoints)
         fields = hours.setdefault(valid_time(message), {})
         fields[field_id] = message.get_array("values")[places]
     if waypoint_ids is None or any(len(fields) < len(FIELDS) for fields in hours.values()):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,8 @@ from schemas.coverage import FRAMED_FIXES
 from schemas.errors import RefusedError
 from schemas.tables.storms import FRAME_CHANNELS
 from tasks.sources.base import Batch, Context, RemoteFile, Request, Wanted
-from warehouse.frames import SHAPE, Frame, pack_frame
+from tasks.sources.missing import requests_by_day
+from warehouse.frames import FRAME_SHAPE, Frame, pack_frame
 from warehouse.home import Home
 from warehouse.query import connect
 
@@ -33,9 +33,7 @@ def missing_frames(
     parameters = {"start": wanted.period.start, "end": wanted.period.end, "reload": wanted.reload, "source": source}
     with connect(home) as connection:
         times = connection.execute(MISSING_TIMES, parameters).fetchall()
-    files = [remote_file(time) for (time,) in times]
-    files_by_day = groupby(files, key=lambda file: file.period.first_day)
-    return [Request(str(day), tuple(day_files)) for day, day_files in files_by_day]
+    return requests_by_day(remote_file(time) for (time,) in times)
 
 
 def cut_frames(context: Context, source: str, time: datetime, cut: Cutter) -> Batch:
@@ -45,7 +43,7 @@ def cut_frames(context: Context, source: str, time: datetime, cut: Cutter) -> Ba
         raise RefusedError(f"No storm in a waypoint's basin has a 6-hourly fix at {time}; load its track first.")
     frames = []
     for fix in fixes.itertuples():
-        values = np.full(SHAPE, np.nan, np.float32)
+        values = np.full(FRAME_SHAPE, np.nan, np.float32)
         for name, pixels in cut(fix.latitude, fix.longitude).items():
             values[FRAME_CHANNELS.index(name)] = pixels
         frames.append(Frame(time, fix.latitude, fix.longitude, pack_frame(values)))

@@ -9,12 +9,13 @@ import pandas as pd
 
 from schemas.errors import RefusedError
 from schemas.geo import distance_km
+from schemas.period import CYCLE
 from schemas.tables import FRAMES
 from tasks.console import progress_bar
 from tasks.sources.base import Batch, Context, Source
 from tasks.sources.formats.pandas_hdf import read_fixed_table
 from tasks.sources.us_tracks import us_track_rows
-from warehouse.frames import SHAPE, Frame, pack_frame
+from warehouse.frames import FRAME_SHAPE, Frame, pack_frame
 
 COLUMNS = {"ID": "track_id", "lat": "latitude", "lon": "longitude", "Vmax": "wind_kt", "MSLP": "pressure_hpa"}
 ATCF_BASINS = {"W": "WP", "L": "AL", "E": "EP", "C": "CP", "I": "IO", "S": "SH"}
@@ -22,7 +23,7 @@ ATCF_BASINS = {"W": "WP", "L": "AL", "E": "EP", "C": "CP", "I": "IO", "S": "SH"}
 SAME_PLACE_KM = 50
 MAX_FRAMES = 1_000_000
 # TCIR puts the channel last, and the warehouse puts it first.
-FILE_FRAME_SHAPE = (*SHAPE[1:], SHAPE[0])
+FILE_FRAME_SHAPE = (*FRAME_SHAPE[1:], FRAME_SHAPE[0])
 CACHE_BYTES = 256 * 2**20
 
 
@@ -41,7 +42,7 @@ def read(path: Path, context: Context) -> Batch:
         notes.append(f"{int(lacks_infrared.sum()):,} frames have no infrared")
     rows = rows.assign(source="tcir", track_id=fixes["track_id"], storm_id=fixes["track_id"])
     # The winds between the synoptic hours are interpolated from the next fix, which would leak the future.
-    tracks = fixes[fixes["time"].dt.hour % 6 == 0]
+    tracks = fixes[fixes["time"] == fixes["time"].dt.floor(CYCLE)]
     frames = _frames(path, fixes[rows["scene"].notna()], "Storing")
     return Batch(rows, scenes=frames, tracks=tracks if len(tracks) else None, notes=tuple(notes))
 

@@ -32,7 +32,7 @@ from tests.helpers import CYCLANE, brief_request, frame, query, train_briefly
 from warehouse.catalog import catalog_path
 from warehouse.commit import upsert
 from warehouse.query import connect, typed
-from warehouse.scenes import cut_scene, write_scene
+from warehouse.scenes import cut_scene, write_image
 from warehouse.upkeep import tidy
 
 DAYS = 2922
@@ -87,7 +87,7 @@ def home_with_history(path, days):
     corners = [grid.tile_corner(each.latitude, each.longitude) for each in waypoints.itertuples()]
     places = pd.DataFrame(corners, columns=["south_row", "west_column"]).assign(waypoint_id=waypoints["waypoint_id"])
     scene = cut_scene(start, clouds(0), corners)
-    write_scene(home, scene)
+    write_image(home, scene)
     upsert(home, TRACKS, simulated_tracks(start))
     hours = pd.DataFrame({"time": pd.date_range(start, NEW_DAY, freq="h", inclusive="left")})
     for month, month_hours in hours.groupby(hours["time"].dt.to_period("M")):

@@ -46,7 +46,7 @@ def clouds(seed):
 
 def image_server():
     """Gives any time's full-size file, one deflated chunk. All have the same pixels."""
-    first = files.content(lambda path: files.write_gridsat(path, START, clouds(0), level=6))
+    first = files.written_bytes(lambda path: files.write_gridsat(path, START, clouds(0), level=6))
 
     @lru_cache(maxsize=16)
     def content(time):
@@ -81,7 +81,7 @@ def plain_script(path, waypoints, folder):
 
 def downloaded_bytes(folder, image):
     """From a file with a second channel, as the producer's have."""
-    content, sizes = files.content(lambda path: files.write_gridsat(path, START, image, image[::-1], level=6)), []
+    content, sizes = files.written_bytes(lambda path: files.write_gridsat(path, START, image, image[::-1], level=6)), []
     with serve(StandIn(DEMO_SEASON)) as stand_in:
         stand_in.image = lambda time: content
         stand_in.tamper = lambda path, reply: sizes.append(len(reply.body)) or reply

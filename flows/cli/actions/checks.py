@@ -4,15 +4,13 @@ from pathlib import Path
 
 from schemas.errors import CyclaneError
 from warehouse.catalog import refresh_catalog
-from warehouse.home import MARKER_FILE, Home, open_home, require_kind
+from warehouse.home import Home, open_home, require_simulated_or_real, require_warehouse
 
 
 def ready_home() -> Home:
     """Opens the home, and repairs its catalog if that was stale or the home has moved."""
     home = open_home()
-    # Delta Lake would retry a wrong endpoint for minutes, and then say little.
-    if home.store.written_at(MARKER_FILE) is None:
-        raise CyclaneError(f"{home.store.root} holds no warehouse; check AWS_ENDPOINT_URL.")
+    require_warehouse(home)
     refresh_catalog(home)
     return home
 
@@ -20,7 +18,7 @@ def ready_home() -> Home:
 def home_for_downloads() -> Home:
     """Opens the home, and refuses one for simulated data if the services are real, or the reverse."""
     home = ready_home()
-    require_kind(home, home.settings.services_are_simulated)
+    require_simulated_or_real(home, home.settings.services_are_simulated)
     return home
 
 

@@ -14,7 +14,7 @@ from tasks.ingest.load import File, add_waypoints, ingest
 from tasks.sources.base import Context, Options, Source
 from tasks.sources.formats.bundles import is_bundle, unpack
 from tasks.sources.registry import find_source
-from warehouse.home import Home, create_home, require_kind
+from warehouse.home import Home, create_home, require_simulated_or_real
 from warehouse.query import read_table
 from warehouse.upkeep import tidy
 
@@ -46,7 +46,7 @@ def ingest_files(
     home = ready_home()
     # Waypoints are neither real nor simulated, so any home takes them.
     if source_name != "waypoints":
-        require_kind(home, is_simulated=False)
+        require_simulated_or_real(home, is_simulated=False)
     for path in paths:
         _require_file(path)
     columns = _parse_columns(column_pairs)

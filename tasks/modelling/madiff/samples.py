@@ -12,7 +12,7 @@ import pandas as pd
 from model.core.samples import Samples, Stream
 from model.madiff.config import LEADS, LOOK_BACK_H, MODALITY_STEP_H
 from schemas.errors import CyclaneError, NotEnoughDataError
-from schemas.period import Period
+from schemas.period import CYCLE_H, Period
 from tasks.modelling.features import Features
 from tasks.modelling.madiff.storm_numbers import storm_ahead, storm_numbers
 from tasks.modelling.windows import locate, values_at, windows_over
@@ -49,7 +49,7 @@ CASES = f"""
     WITH blocks AS (
         SELECT waypoint_id, time + to_hours(early_h) AS time, bit_or(1 << early_h) AS known,
             countif(source = $source) AS own_hours
-        FROM (SELECT *, (24 - hour(time)) % 6 AS early_h FROM surface) WHERE {IS_INPUT} AND wind_ms IS NOT NULL
+        FROM (SELECT *, (24 - hour(time)) % {CYCLE_H} AS early_h FROM surface) WHERE {IS_INPUT} AND wind_ms IS NOT NULL
         GROUP BY 1, 2
     ), wind AS (
         SELECT waypoint_id, time,

@@ -12,7 +12,7 @@ from model.tcdm.frames import reduce_frame
 from schemas.errors import NotEnoughDataError
 from schemas.period import Period
 from schemas.tables.storms import PREDICTORS
-from schemas.views import FRESHEST, IS_SYNOPTIC
+from schemas.views import IS_SYNOPTIC, track_ranking
 from schemas.winds import share_of_one_minute
 from tasks.console import progress_bar
 from tasks.modelling.tcdm.history import course_deg, history_numbers, with_motion
@@ -24,6 +24,7 @@ from warehouse.query import Connection
 # The hours from the issue time at which the track is read, and at which a frame and SHIPS are.
 HISTORY_OFFSETS_H = np.arange(-LOOK_BACK_H, 1, FIX_STEP_H)
 ISSUE_TIME_OFFSETS_H = np.array([0])
+RANKING = track_ranking("agency = $agency", "source = 'cma'", "agency = 'USA'")
 # Each storm's track by the agency, or failing that by another. A storm under two ids has both as one track.
 TRACKS = f"""
     WITH synoptic AS (FROM tracks WHERE {IS_SYNOPTIC}),
@@ -31,8 +32,7 @@ TRACKS = f"""
         SELECT storm_id, source, agency FROM synoptic GROUP BY storm_id, source, agency HAVING count(wind_ms) > 0
         QUALIFY row_number() OVER (
             PARTITION BY storm_id
-            ORDER BY NOT bool_or(is_best_track), {FRESHEST}, agency != $agency, source != 'cma', agency != 'USA',
-                count(wind_ms) DESC, source, agency
+            ORDER BY {RANKING}, source, agency
         ) = 1
     )
     FROM synoptic SEMI JOIN chosen USING (storm_id, source, agency)

@@ -22,4 +22,4 @@ def answer(stand_in: Archives, path: str) -> bytes | None:
         return None
     infrared_k = stand_in.season.infrared_k(time, files.CMORPH_LATITUDES[:, None], files.CMORPH_LONGITUDES)
     rain_mm_h = (RAIN_BELOW_K - infrared_k).clip(0) / KELVIN_PER_MM_H
-    return files.content(lambda target: files.write_cmorph(target, time, rain_mm_h))
+    return files.written_bytes(lambda target: files.write_cmorph(target, time, rain_mm_h))

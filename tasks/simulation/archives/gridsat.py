@@ -36,4 +36,4 @@ def image_file(season: Season, time: datetime, has_vapour: bool) -> bytes:
         infrared_k = season.infrared_k(time, files.GRIDSAT_LATITUDES[rows, None], files.GRIDSAT_LONGITUDES[columns])
         packed[np.ix_(rows, columns)] = grid.pack(infrared_k)
     vapour = np.minimum(packed, grid.pack(np.array(VAPOUR_K))) if has_vapour else None
-    return files.content(lambda target: files.write_gridsat(target, time, packed, vapour))
+    return files.written_bytes(lambda target: files.write_gridsat(target, time, packed, vapour))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from schemas.errors import RefusedError
 from tasks.sources.era5.cells import MONTHLY_STREAMS, WANTED_VARIABLES, Extract
-from tasks.sources.formats.grib import messages, places_of, valid_time
+from tasks.sources.formats.grib import messages, valid_time, waypoint_indices
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def extract(path: Path, waypoints: pd.DataFrame) -> Extract:
             raise RefusedError(f"It holds the stream {stream}; request the single-level reanalysis.")
         grid = message.get("md5GridSection")
         if grid not in places_by_grid:
-            places_by_grid[grid] = places_of(message, waypoints)
+            places_by_grid[grid] = waypoint_indices(message, waypoints)
         waypoint_ids, places = places_by_grid[grid]
         samples.setdefault(name, []).append(_sample(message, waypoint_ids, places))
     tables = [_table(name, variable_samples) for name, variable_samples in samples.items()]

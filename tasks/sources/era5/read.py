@@ -2,19 +2,21 @@
 
 import tempfile
 import zipfile
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from schemas.errors import RefusedError
-from schemas.period import ERA5_SURELY_FINAL
 from schemas.units import PA_PER_HPA, utc_now
 from tasks.sources.base import Batch, Context
 from tasks.sources.era5 import grib, netcdf, timeseries
 from tasks.sources.era5.cells import WANTED_VARIABLES, Extract
 from tasks.sources.formats.netcdf import ENGINES, magic_bytes
 
+# An ERA5 hour this old is final, even if its file does not say so.
+ERA5_SURELY_FINAL = timedelta(days=122)
 # The expver of final ERA5. Preliminary ERA5T has 5.
 FINAL_VERSION = 1
 ZIP_MAGIC = b"PK\x03\x04"

@@ -18,7 +18,7 @@ POINTS_FIELD = 8
 
 def poll(client: FeedClient, followed: dict[str, str | None]) -> Look:
     """Reads the list, and the view of each storm that goes on, has lately stopped, or was left open."""
-    entries = cma_live.unwrapped(_get(client, "list_default").text, "typhoonList")
+    entries = cma_live.reply_value(_get(client, "list_default").text, "typhoonList")
     # A state that is not known to mean the end is taken to mean that the storm goes on.
     started = [int(entry[0]) for entry in entries if entry[STATE_FIELD] != "stop"]
     stopped = [int(entry[0]) for entry in entries if entry[STATE_FIELD] == "stop"]
@@ -53,7 +53,7 @@ def _get(client: FeedClient, name: str) -> Reply:
 
 def _fetch(client: FeedClient, feed_id: int, is_listed_as_stopped: bool) -> Listing:
     reply = _get(client, f"view_{feed_id}")
-    view = cma_live.unwrapped(reply.text, "typhoon")
+    view = cma_live.reply_value(reply.text, "typhoon")
     if not view[POINTS_FIELD]:
         raise CyclaneError(f"{reply.name} has no fix yet.")
     fix_at = datetime.strptime(max(point[1] for point in view[POINTS_FIELD]), "%Y%m%d%H%M")

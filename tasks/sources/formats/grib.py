@@ -27,7 +27,7 @@ def valid_time(message: Any) -> datetime:
     return datetime.strptime(f"{day}{hour_and_minute:04d}", "%Y%m%d%H%M")
 
 
-def places_of(message: Any, waypoints: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def waypoint_indices(message: Any, waypoints: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """The ids of the waypoints on this message's grid, and the index of each in its flat array of values."""
     if message.get("gridType") != "regular_ll" or message.get("jPointsAreConsecutive"):
         raise RefusedError("It is not on a regular latitude-longitude grid; request it on one, with an area.")

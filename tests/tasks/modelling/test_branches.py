@@ -19,7 +19,7 @@ from tests.helpers import add_waypoints, frame, load, load_text, query, train_br
 from tests.simulated import tcir_row, write_tcir
 from warehouse.commit import upsert
 from warehouse.query import connect
-from warehouse.scenes import cut_scene, write_scene
+from warehouse.scenes import cut_scene, write_image
 
 START, HOUR = datetime(2015, 1, 2), timedelta(hours=1)
 NORTH, EAST = np.mgrid[-128:128, -128:128]
@@ -63,7 +63,7 @@ def store_waypoint_signal(home, carrier, count):
         tables["tracks"].append(fix | {"wind_ms": 35 + 20 * shown["text"], "pressure_hpa": 960 - 40 * shown["text"]})
         image[np.ix_(*grid.tile_indices(*corner))] = grid.pack(cloud_k(shown["image"], number))
         scene = cut_scene(time, image, [corner])
-        write_scene(home, scene)
+        write_image(home, scene)
         tables["tiles"].append({"time": time, "scene": scene.name, "south_row": corner[0], "west_column": corner[1]})
     upsert(home, SURFACE, pd.DataFrame(tables["surface"]).assign(waypoint_id="A", source="era5", is_preliminary=False))
     upsert(home, TRACKS, pd.DataFrame(tables["tracks"]).assign(source="cma", agency="CMA", basin="WP"))

@@ -174,6 +174,8 @@ def test_no_storm_window_or_held_out_waypoint_crosses_a_split(home):
             find_splits(connection, MADIFF, "station", Period.of_years("2020:2021"), Period.of_years("2021"))
         with pytest.raises(NotEnoughDataError, match="no sample to validate on in 2022"):
             find_splits(connection, MADIFF, "station", Period.of_years("2020:2021"), None)
+        with pytest.raises(NotEnoughDataError, match="no sample to train on"):
+            find_splits(connection, MADIFF, "station", Period.of_years("2019:2020-02-28"), None)
     assert [split.cases["storm_id"].nunique() for split in (train, validate)] == [1, 1]
     assert train.cases["time"].max() + timedelta(hours=24) < season.storms[1].born_at
     assert validate.cases["time"].min() - timedelta(hours=24) > season.storms[1].born_at + timedelta(hours=108)

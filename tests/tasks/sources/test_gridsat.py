@@ -16,7 +16,7 @@ from tasks.simulation.files import write_gridsat
 from tasks.sources.base import Context
 from tasks.sources.gridsat import SOURCE
 from tests.helpers import add_waypoints, load, load_text, query, refusal, versions, write
-from warehouse.scenes import read_tile, write_scene
+from warehouse.scenes import read_tile, write_image
 from warehouse.upkeep import tidy
 
 TIME = datetime(2018, 9, 14, 6)
@@ -160,7 +160,7 @@ def test_however_the_globe_is_stored_its_tiles_are_the_same(home, globe, encodin
 def tiles_read_from(home, path):
     batch = SOURCE.read(path, Context(home))
     (scene,) = batch.scenes
-    write_scene(home, scene)
+    write_image(home, scene)
     pixels = [read_tile(home, scene.name, (row.south_row, row.west_column)) for row in batch.rows.itertuples()]
     return batch.rows.drop(columns="scene"), pixels
 
