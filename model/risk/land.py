@@ -16,15 +16,20 @@ def faded_ms(wind_ms: np.ndarray | float, hours: np.ndarray | float) -> np.ndarr
     return wind_ms * np.exp(-np.maximum(hours, 0) / FADE_H)
 
 
-def inland_ms(wind_ms: np.ndarray) -> np.ndarray:
-    """Their Eq. 4, for one hour."""
-    return np.minimum(wind_ms, INLAND_MS + (wind_ms - INLAND_MS) * np.exp(-DECAY_PER_H))
+def after_an_hour_inland_ms(wind_ms: np.ndarray) -> np.ndarray:
+    """What an hour over land leaves of a wind (Kaplan and DeMaria 1995, Eq. 4). It never raises a weak one."""
+    decayed_ms = INLAND_MS + (wind_ms - INLAND_MS) * np.exp(-DECAY_PER_H)
+    return np.minimum(wind_ms, decayed_ms)
 
 
 def weakened_by_land(wind_ms: np.ndarray, is_over_land: np.ndarray) -> np.ndarray:
     """Hourly winds, scenario by hour, held down once a scenario's own track has met land."""
-    result, ceiling_ms = wind_ms.copy(), np.full(len(wind_ms), np.inf)
-    for hour in range(1, wind_ms.shape[1]):
-        ceiling_ms = np.where(is_over_land[:, hour], inland_ms(result[:, hour - 1]), ceiling_ms + RECOVERY_MS_PER_H)
-        result[:, hour] = np.minimum(wind_ms[:, hour], ceiling_ms)
-    return result
+    scenario_count, hour_count = wind_ms.shape
+    weakened_ms = wind_ms.copy()
+    ceiling_ms = np.full(scenario_count, np.inf)
+    for hour in range(1, hour_count):
+        decayed_ms = after_an_hour_inland_ms(weakened_ms[:, hour - 1])
+        recovered_ms = ceiling_ms + RECOVERY_MS_PER_H
+        ceiling_ms = np.where(is_over_land[:, hour], decayed_ms, recovered_ms)
+        weakened_ms[:, hour] = np.minimum(wind_ms[:, hour], ceiling_ms)
+    return weakened_ms

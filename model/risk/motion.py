@@ -8,66 +8,92 @@ from model.risk.plane import moved
 
 MOTION_STEP_H = 6
 MIN_STEPS = 300
-RIDGE = 3.0
-MIN_SPREAD_KM = 5.0
+RIDGE_PENALTY = 3.0
+MIN_EXPECTED_ERROR_KM = 5.0
 
 
 @dataclass(frozen=True)
 class Steps:
-    """Arrays of one length. A motion is north and east on its last axis, in km a step."""
+    """Storms as they are about to take a 6-hour step, in arrays of one length."""
 
     latitude: np.ndarray
     longitude: np.ndarray
     day_of_year: np.ndarray
     wind_ms: np.ndarray
+    # The last step, and the one before it, with north and east on the last axis.
     last_km: np.ndarray
     before_km: np.ndarray
 
     def predictors(self) -> np.ndarray:
-        season_rad, latitude = 2 * np.pi * self.day_of_year / 365.25, np.abs(self.latitude)[:, None]
-        waves = np.column_stack(
-            [wave(angle) for angle in (season_rad, np.radians(self.longitude)) for wave in (np.sin, np.cos)]
+        """Storm by predictor: what the next step is regressed on."""
+        season_rad = 2 * np.pi * self.day_of_year / 365.25
+        longitude_rad = np.radians(self.longitude)
+        harmonics = np.column_stack(
+            [np.sin(season_rad), np.cos(season_rad), np.sin(longitude_rad), np.cos(longitude_rad)]
         )
-        motions = np.column_stack([self.last_km, self.before_km, np.hypot(*self.last_km.T)])
+        motions_km = np.column_stack([self.last_km, self.before_km, _lengths_km(self.last_km)])
+        latitude = np.abs(self.latitude)[:, None]
         return np.column_stack(
-            [motions, motions * latitude, waves, waves * latitude, latitude, latitude**2, self.wind_ms]
+            [motions_km, motions_km * latitude, harmonics, harmonics * latitude, latitude, latitude**2, self.wind_ms]
         )
 
 
 class Motion:
-    """Fitted to one basin's best tracks. Its errors add up from step to step, so they are correlated in time."""
+    """A ridge regression of a storm's next step, fitted to one basin's best tracks.
+
+    A second regression gives the size of error to expect. A drawn track adds the first's own residuals, scaled to that
+    size. They add up from step to step, so its errors are correlated in time.
+    """
 
     def __init__(self, steps: Steps, next_km: np.ndarray) -> None:
-        table = steps.predictors()
-        self.limits, self.centre, self.spread = (
-            (table.min(axis=0), table.max(axis=0)),
-            table.mean(0),
-            table.std(0) + 1e-9,
-        )
-        design = self._design(steps)
-        solve = np.linalg.solve(design.T @ design + RIDGE * np.eye(design.shape[1]), design.T)
+        predictors = steps.predictors()
+        self.predictor_minima = predictors.min(axis=0)
+        self.predictor_maxima = predictors.max(axis=0)
+        self.predictor_means = predictors.mean(axis=0)
+        self.predictor_deviations = predictors.std(axis=0) + 1e-9
+
+        design = self._design_matrix(steps)
+        penalty = RIDGE_PENALTY * np.eye(design.shape[1])
+        ridge_inverse = np.linalg.solve(design.T @ design + penalty, design.T)
         # It learns the change of motion, so that few tracks leave it near to persistence.
-        self.weights = solve @ (next_km - steps.last_km)
-        errors_km = next_km - steps.last_km - design @ self.weights
-        self.spread_weights = solve @ np.hypot(*errors_km.T)
-        self.errors = errors_km / self._spread_km(design)
+        change_km = next_km - steps.last_km
+        self.change_weights = ridge_inverse @ change_km
 
-    def _design(self, steps: Steps) -> np.ndarray:
-        scaled = (steps.predictors().clip(*self.limits) - self.centre) / self.spread
-        return np.column_stack([np.ones(len(scaled)), scaled])
+        residuals_km = change_km - design @ self.change_weights
+        self.error_weights = ridge_inverse @ _lengths_km(residuals_km)
+        self.scaled_residuals = residuals_km / self._expected_error_km(design)
 
-    def _spread_km(self, design: np.ndarray) -> np.ndarray:
-        return np.maximum(design @ self.spread_weights, MIN_SPREAD_KM)[:, None]
+    def tracks(self, now: Steps, step_count: int, random: np.random.Generator | None) -> tuple[np.ndarray, np.ndarray]:
+        """Latitudes and longitudes, storm by step, from now to `step_count` steps on. Without `random`, no error."""
+        latitudes = [now.latitude]
+        longitudes = [now.longitude]
+        for _ in range(step_count):
+            now = self._after_one_step(now, random)
+            latitudes.append(now.latitude)
+            longitudes.append(now.longitude)
+        return np.transpose(latitudes), np.transpose(longitudes)
 
-    def tracks(self, now: Steps, count: int, random: np.random.Generator | None) -> tuple[np.ndarray, np.ndarray]:
-        """Latitudes and longitudes, start by step, from now to `count` steps on. Without `random`, with no error."""
-        places = [(now.latitude, now.longitude)]
-        for _ in range(count):
-            design = self._design(now)
-            step_km = now.last_km + design @ self.weights
-            if random:
-                step_km += self._spread_km(design) * self.errors[random.integers(len(self.errors), size=len(design))]
-            places.append(moved(now.latitude, now.longitude, *step_km.T))
-            now = Steps(*places[-1], now.day_of_year + MOTION_STEP_H / 24, now.wind_ms, step_km, now.last_km)
-        latitudes, longitudes = np.moveaxis(np.array(places), 0, -1)
-        return latitudes, longitudes
+    def _after_one_step(self, now: Steps, random: np.random.Generator | None) -> Steps:
+        design = self._design_matrix(now)
+        step_km = now.last_km + design @ self.change_weights
+        if random:
+            drawn = random.integers(len(self.scaled_residuals), size=len(design))
+            step_km += self._expected_error_km(design) * self.scaled_residuals[drawn]
+        north_km, east_km = step_km.T
+        latitude, longitude = moved(now.latitude, now.longitude, north_km, east_km)
+        day_of_year = now.day_of_year + MOTION_STEP_H / 24
+        return Steps(latitude, longitude, day_of_year, now.wind_ms, last_km=step_km, before_km=now.last_km)
+
+    def _design_matrix(self, steps: Steps) -> np.ndarray:
+        """A constant and the standardised predictors, which are held within their fitted range."""
+        predictors = steps.predictors().clip(self.predictor_minima, self.predictor_maxima)
+        standardised = (predictors - self.predictor_means) / self.predictor_deviations
+        return np.column_stack([np.ones(len(standardised)), standardised])
+
+    def _expected_error_km(self, design: np.ndarray) -> np.ndarray:
+        return np.maximum(design @ self.error_weights, MIN_EXPECTED_ERROR_KM)[:, None]
+
+
+def _lengths_km(steps_km: np.ndarray) -> np.ndarray:
+    north_km, east_km = steps_km.T
+    return np.hypot(north_km, east_km)

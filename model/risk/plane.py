@@ -13,22 +13,36 @@ def offsets_km(
     east_deg = longitude_b - longitude_a
     east_deg = east_deg - 360 * np.rint(east_deg * (1 / 360))
     # This is the innermost loop, and multiplying is several times as fast as np.radians.
-    narrowing = np.cos((latitude_a + latitude_b) * (np.pi / 360))
-    return KM_PER_DEG * (latitude_b - latitude_a), KM_PER_DEG * east_deg * narrowing
+    mean_latitude_rad = (latitude_a + latitude_b) * (np.pi / 360)
+    north_km = KM_PER_DEG * (latitude_b - latitude_a)
+    east_km = KM_PER_DEG * east_deg * np.cos(mean_latitude_rad)
+    return north_km, east_km
 
 
 def moved(
     latitude: np.ndarray, longitude: np.ndarray, north_km: np.ndarray, east_km: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Longitudes run on past the date line, so that a path can be interpolated."""
-    north = (latitude + north_km / KM_PER_DEG).clip(-MAX_LATITUDE, MAX_LATITUDE)
-    return north, longitude + east_km / KM_PER_DEG / np.cos(np.radians(latitude + north) / 2)
+    """The latitude and longitude that lie so far north and east.
+
+    Longitudes run on past the date line, so that a path can be interpolated.
+    """
+    new_latitude = (latitude + north_km / KM_PER_DEG).clip(-MAX_LATITUDE, MAX_LATITUDE)
+    mean_latitude_rad = np.radians(latitude + new_latitude) / 2
+    new_longitude = longitude + east_km / KM_PER_DEG / np.cos(mean_latitude_rad)
+    return new_latitude, new_longitude
 
 
 def resampled(values: np.ndarray, given_h: np.ndarray, wanted_h: np.ndarray, extends: bool = False) -> np.ndarray:
-    """Linear along the last axis. Past either end it holds, or if it `extends`, goes on as it was going."""
+    """The values at the wanted hours, interpolated linearly along the last axis.
+
+    Past either end they hold, or if it `extends`, go on as they were going.
+    """
     if len(given_h) == 1:
         return np.repeat(values, len(wanted_h), axis=-1)
-    left = (np.searchsorted(given_h, wanted_h, side="right") - 1).clip(0, len(given_h) - 2)
-    share = ((wanted_h - given_h[left]) / (given_h[left + 1] - given_h[left])).astype(values.dtype)
-    return values[..., left] + (share if extends else share.clip(0, 1)) * (values[..., left + 1] - values[..., left])
+    before = (np.searchsorted(given_h, wanted_h, side="right") - 1).clip(0, len(given_h) - 2)
+    after = before + 1
+    share = (wanted_h - given_h[before]) / (given_h[after] - given_h[before])
+    share = share.astype(values.dtype)
+    if not extends:
+        share = share.clip(0, 1)
+    return values[..., before] + share * (values[..., after] - values[..., before])

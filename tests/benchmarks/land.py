@@ -38,8 +38,9 @@ def as_if_at_sea(wind_ms, is_forecast_over_land, is_over_land):
     """
     if not is_forecast_over_land.any():
         return wind_ms + np.zeros(is_over_land.shape)
-    hours, landfall = np.arange(len(wind_ms)), int(is_forecast_over_land.argmax())
-    kept_ms = wind_ms[max(landfall - 3, 0)] * np.exp(-np.maximum(hours - landfall, 0) / land.FADE_H)
+    hours = np.arange(len(wind_ms))
+    landfall = int(is_forecast_over_land.argmax())
+    kept_ms = land.faded_ms(wind_ms[max(landfall - 3, 0)], hours - landfall)
     is_spared = (hours >= landfall - 3) & ~np.logical_or.accumulate(is_over_land, axis=1)
     return np.where(is_spared, np.maximum(wind_ms, kept_ms), wind_ms)
 
@@ -47,7 +48,7 @@ def as_if_at_sea(wind_ms, is_forecast_over_land, is_over_land):
 def rule(is_spared, decays):
     """A way to draw winds round an official forecast, in place of the one in model/risk/scenarios.py."""
 
-    def winds_ms(outlook, official, is_over_land, wander):
+    def winds_ms(outlook, official, is_over_land, noise):
         wind_ms = resampled(official.wind_ms, official.hours, HOURS)
         if abs(official.latitude[-1]) > scenarios.TROPICS_DEG or official.wind_ms[-1] < scenarios.GALE_MS:
             wind_ms = land.faded_ms(wind_ms, HOURS - official.hours[-1])
@@ -55,7 +56,7 @@ def rule(is_spared, decays):
         if is_spared:
             wind_ms = as_if_at_sea(wind_ms, is_land(*official.places(HOURS)) & is_forecast, is_over_land)
         leads_h = HOURS - outlook.issued_h
-        wind_ms = wind_ms + errors.intensity_deviation_ms(leads_h, wind_ms) * wander(leads_h)
+        wind_ms = wind_ms + errors.intensity_deviation_ms(leads_h, wind_ms) * noise.draw(leads_h)
         return land.weakened_by_land(wind_ms.clip(0, scenarios.MAX_WIND_MS), is_over_land & (decays | ~is_forecast))
 
     return winds_ms
@@ -106,17 +107,25 @@ def advisories():
                 yield Report(key, key, "atcf", "NHC", None, tuple(fixes), fixes[0].time, is_warning=True), best
 
 
+def comes_near_land(course):
+    return any(is_land(course.latitude + north, course.longitude + east).any() for north, east in AROUND)
+
+
+def sea_grid_round(course):
+    """The latitudes and longitudes of the whole degrees at sea, to 6 degrees beyond the course."""
+    axes = [np.arange(degrees.min() // 1 - 6, degrees.max() + 7) for degrees in (course.latitude, course.longitude)]
+    latitudes, longitudes = (grid.ravel() for grid in np.meshgrid(*axes))
+    is_sea = ~is_land(latitudes, longitudes)
+    return latitudes[is_sea], longitudes[is_sea]
+
+
 def brier_sums(report, best):
     """By rule and threshold, summed over the leads and the grid. Nothing if the forecast stays clear of land."""
     storm = KnownStorm(MergedStorm([report]), "NA", State.ACTIVE, report.issued_at)
     official = storm.outlook.official
-    if not official or not any(
-        is_land(official.latitude + north, official.longitude + east).any() for north, east in AROUND
-    ):
+    if not official or not comes_near_land(official):
         return []
-    axes = (np.arange(each.min() // 1 - 6, each.max() + 7) for each in (official.latitude, official.longitude))
-    latitudes, longitudes = (each.ravel() for each in np.meshgrid(*axes))
-    places = latitudes[~is_land(latitudes, longitudes)], longitudes[~is_land(latitudes, longitudes)]
+    places = sea_grid_round(official)
     truths = {kt: within_radii(best, report.issued_at, *places, kt) for kt in THRESHOLDS_KT}
     rows = []
     for name, winds_ms in RULES.items():
@@ -134,9 +143,8 @@ def main():
     print(f"{len(sums) // 9:,} advisories of {sums['storm'].nunique()} storms. Brier score over the first rule's:")
     for kt, own in sums.groupby("kt"):
         by_storm = own.pivot_table(index="storm", columns="rule", values="brier", aggfunc="sum")[list(RULES)].to_numpy()
-        resampled_sums = by_storm[np.random.default_rng(0).integers(len(by_storm), size=(2000, len(by_storm)))].sum(
-            axis=1
-        )
+        drawn_storms = np.random.default_rng(0).integers(len(by_storm), size=(2000, len(by_storm)))
+        resampled_sums = by_storm[drawn_storms].sum(axis=1)
         low, high = np.percentile(resampled_sums / resampled_sums[:, :1], [2.5, 97.5], axis=0)
         for number, name in list(enumerate(RULES))[1:]:
             ratio = by_storm[:, number].sum() / by_storm[:, 0].sum()

@@ -9,7 +9,7 @@ from model.risk import errors, land, vortex
 from model.risk.exposure import HOURS
 from model.risk.motion import Motion, Steps
 from model.risk.plane import moved, offsets_km
-from model.risk.scenarios import Course, Intensities, Outlook, sample
+from model.risk.scenarios import Course, Intensities, Outlook, Radii, sample
 from schemas.geo import distance_km
 
 RANDOM = np.random.default_rng
@@ -62,12 +62,12 @@ def westward(longitude=140.0, **given):
 def test_scenarios_have_the_published_errors_and_those_persist():
     scenarios = sample(westward(), at_sea, RANDOM(0))
     misses_km = distance_km(scenarios.latitude, scenarios.longitude, 15, 140 - HOURS / 6)
-    assert (misses_km[:, [24, 72, 120]] < np.array([43, 103, 198]) * 1.852).mean(axis=0) == pytest.approx(
-        2 / 3, abs=0.04
-    )
+    is_within_cone = misses_km[:, [24, 72, 120]] < np.array([43, 103, 198]) * 1.852
+    assert is_within_cone.mean(axis=0) == pytest.approx(2 / 3, abs=0.04)
     assert np.abs(scenarios.vortex.maximum_ms[:, 24] - 50).mean() == pytest.approx(9 * KT, rel=0.08)
     assert np.corrcoef(scenarios.latitude[:, [24, 48]].T)[0, 1] == pytest.approx((27 / 51) ** 0.5, abs=0.05)
-    assert len(misses_km) == 1000 and errors.wander(RANDOM(0), 5000, HOURS).std(axis=0) == pytest.approx(1, abs=0.04)
+    assert len(misses_km) == 1000
+    assert errors.CorrelatedNoise(RANDOM(0), 5000).draw(HOURS).std(axis=0) == pytest.approx(1, abs=0.04)
 
 
 @given(st.floats(-360, 360))
@@ -87,11 +87,24 @@ def test_the_date_line_changes_no_wind(longitude):
 def test_tcdm_leaves_an_official_forecast_alone_and_its_weakest_members_dissipate():
     members_ms = np.repeat(np.linspace(20, 30, 100)[:, None], 3, axis=1)
     outlook = westward(intensities=Intensities(np.array([0.0, 24, 120]), members_ms, np.array([0, 0, 0.4])))
-    official, alone = (
-        sample(each, at_sea, RANDOM(0)).vortex.maximum_ms for each in (outlook, replace(outlook, official=None))
-    )
+    official = sample(outlook, at_sea, RANDOM(0)).vortex.maximum_ms
+    alone = sample(replace(outlook, official=None), at_sea, RANDOM(0)).vortex.maximum_ms
     assert np.median(official[:, 24]) == pytest.approx(50, abs=0.5) and alone[:, 24].max() == 30
     assert (alone[:, 120] == 0).mean() == 0.4 and alone[alone[:, 120] > 0, 120].min() > 24
+
+
+@pytest.mark.parametrize(
+    ("reported_kt", "reported_size", "size"),
+    [(63, 3.0, 1.5), (38, 3.0, 1.0), (120, 3.0, 3.0), (38, 0.5, 0.5)],
+    ids=["narrowed", "no further than the usual size", "never widened", "small already"],
+)
+def test_a_storm_that_is_stronger_than_when_its_radii_were_reported_is_narrower(reported_kt, reported_size, size):
+    hours = np.array([0.0, 120])
+    official = Course(hours, np.full(2, 15.0), 140 - hours / 6, np.full(2, 98 * KT))
+    shapes = np.array([[np.log(reported_size)], [0], [0], [0], [0]])
+    radii = Radii(np.zeros(1), np.array([reported_kt * KT]), shapes)
+    central = sample(westward(official=official, radii=radii), at_sea, None)
+    assert np.exp(central.vortex.log_size[0, 0]) == pytest.approx(size, rel=1e-5)
 
 
 def test_land_weakens_only_the_scenarios_that_meet_it():
