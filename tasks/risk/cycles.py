@@ -19,16 +19,18 @@ STORED_SPAN = """
 def cycles_in(home: Home, period: Period | None) -> list[datetime]:
     """Every cycle of the period that has come. An open end stops where the tracks do, and None is their last cycle."""
     with connect(home) as connection:
-        ((first_at, last_at),) = connection.sql(STORED_SPAN).fetchall()
+        first_at, last_at = connection.sql(STORED_SPAN).fetchall()[0]
     if first_at is None:
         raise NotEnoughDataError("No track is stored to forecast from; run `cyclane live`, or `cyclane backfill`.")
+    last_cycle = cycle_of(last_at)
     if period is None:
-        return [cycle_of(last_at)]
+        return [last_cycle]
     start = first_at if period.start == ALL_TIME.start else period.start
-    end = cycle_of(last_at) + CYCLE if period.end == ALL_TIME.end else period.end
+    end = last_cycle + CYCLE if period.end == ALL_TIME.end else period.end
     times = pd.date_range(cycle_of(start), min(end, utc_now()), freq=CYCLE).to_pydatetime()
-    if cycles := [time for time in times if start <= time < end]:
-        return cycles
-    raise NotEnoughDataError(
-        "No 6-hourly time of that period has come yet; choose an earlier one, or run `cyclane live`."
-    )
+    cycles = [time for time in times if start <= time < end]
+    if not cycles:
+        raise NotEnoughDataError(
+            "No 6-hourly time of that period has come yet; choose an earlier one, or run `cyclane live`."
+        )
+    return cycles

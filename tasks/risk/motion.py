@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 import numpy as np
+import pandas as pd
 
 from model.risk.motion import MIN_STEPS, MOTION_STEP_H, Motion, Steps
 from model.risk.plane import offsets_km
@@ -25,17 +26,28 @@ STEPS = f"""
 
 
 def fit_motion(connection: Connection, basin: str, before: datetime) -> Motion | None:
-    """None if the basin has too few best tracks before that time."""
-    rows = connection.execute(STEPS, [basin, before - timedelta(days=365 * FITTED_YEARS), before]).df()
-    if len(rows) < MIN_STEPS:
+    """The track model fitted to the basin's best tracks before that time, or None if there are too few."""
+    since = before - timedelta(days=365 * FITTED_YEARS)
+    fixes = connection.execute(STEPS, [basin, since, before]).df()
+    if len(fixes) < MIN_STEPS:
         return None
+    two_steps_ago = fixes["latitude_before"].to_numpy(), fixes["longitude_before"].to_numpy()
+    one_step_ago = fixes["latitude_last"].to_numpy(), fixes["longitude_last"].to_numpy()
+    present = fixes["latitude"].to_numpy(), fixes["longitude"].to_numpy()
+    one_step_on = fixes["latitude_next"].to_numpy(), fixes["longitude_next"].to_numpy()
+    steps = Steps(
+        *present,
+        day_of_year=fixes["time"].dt.day_of_year.to_numpy(),
+        wind_ms=_one_minute_winds_ms(fixes),
+        last_km=np.column_stack(offsets_km(*one_step_ago, *present)),
+        before_km=np.column_stack(offsets_km(*two_steps_ago, *one_step_ago)),
+    )
+    next_km = np.column_stack(offsets_km(*present, *one_step_on))
+    return Motion(steps, next_km)
 
-    def place(suffix: str) -> tuple[np.ndarray, np.ndarray]:
-        return rows[f"latitude{suffix}"].to_numpy(), rows[f"longitude{suffix}"].to_numpy()
 
-    before_km = np.column_stack(offsets_km(*place("_before"), *place("_last")))
-    last_km = np.column_stack(offsets_km(*place("_last"), *place("")))
-    next_km = np.column_stack(offsets_km(*place(""), *place("_next")))
-    shares = np.array(list(map(share_of_one_minute, rows["agency"], rows["wind_averaging_min"])))
-    wind_ms = (rows["wind_ms"] / shares).fillna(0).to_numpy()
-    return Motion(Steps(*place(""), rows["time"].dt.day_of_year.to_numpy(), wind_ms, last_km, before_km), next_km)
+def _one_minute_winds_ms(fixes: pd.DataFrame) -> np.ndarray:
+    """Each fix's wind as a 1-minute mean, or 0 where it has none."""
+    conventions = zip(fixes["agency"], fixes["wind_averaging_min"], strict=True)
+    shares = np.array([share_of_one_minute(agency, averaging_min) for agency, averaging_min in conventions])
+    return (fixes["wind_ms"] / shares).fillna(0).to_numpy()
