@@ -10,7 +10,8 @@ from schemas.units import utc_now
 from tasks.sources.base import Batch
 from warehouse.query import basins_of
 
-ADVISORY = ["agency", "track_id", "is_forecast", "issued_at"]
+# The columns that tell one advisory from another.
+ADVISORY_KEY = ["agency", "track_id", "is_forecast", "issued_at"]
 # No basin has numbered more storms than this in the first month of a season.
 EARLY_NUMBERS = 3
 # A storm with no name goes by its number in words, which a deck cuts to ten letters.
@@ -18,6 +19,18 @@ NUMBER_NAMES = re.compile(
     r"INVEST|GENESIS\d*|NONAME|UNNAMED|TWENTY|THIRTY|FORTY|TEN|ELEVEN|TWELVE|\w+TEEN"
     r"|ONE|TWO|THREE|FOUR|FIVE|SIX|SEVEN|EIGHT|NINE|(TWENTY|THIRTY|FORTY)-?[A-Z]+"
 )
+FIX_COLUMNS = [
+    "storm_id",
+    "track_id",
+    "name",
+    "season",
+    "agency_number",
+    "latitude",
+    "longitude",
+    "wind_ms",
+    "wind_averaging_min",
+    "pressure_hpa",
+]
 
 
 def storm_name(written: str) -> str | None:
@@ -28,30 +41,40 @@ def storm_name(written: str) -> str | None:
 
 
 def season_of(basin_code: str, time: datetime) -> int:
-    """A southern season begins in July, and is named for the year that ends it."""
+    """The season of a storm at that time. A southern one begins in July, and is named for the year that ends it."""
     return time.year + 1 if basin_code.upper() == "SH" and time.month >= 7 else time.year
 
 
 def advisory_batch(source: str, rows: pd.DataFrame) -> Batch:
-    """`rows` has the advisories' own columns, and for tracks: name, season, agency_number and track_agency."""
+    """The rows as advisories, with their analyses as tracks. An alert has no track.
+
+    `rows` has the advisories' own columns, and for tracks: name, season, agency_number and track_agency.
+    """
     rows = rows.assign(storm_id=rows["track_id"])
     if "valid_at" not in rows:
         rows["valid_at"] = rows["issued_at"] + pd.to_timedelta(rows["lead_h"], "h")
-    own = rows.filter(ADVISORIES.column_names)
-    checksums = pd.util.hash_pandas_object(own.astype(str), index=False) % 2**40
-    revisions = checksums.groupby([own[name] for name in ADVISORY]).transform("sum").map("{:x}".format)
+    advisories = rows.filter(ADVISORIES.column_names)
+    advisories = advisories.assign(revision=_revisions(advisories), received_at=utc_now())
     is_alert = "alert" in rows and rows["alert"].notna().all()
-    tracks = None if is_alert else _fixes(source, rows)
-    return Batch(own.assign(revision=revisions, received_at=utc_now()), tracks=tracks)
+    return Batch(advisories, tracks=None if is_alert else _fixes(source, rows))
+
+
+def _revisions(advisories: pd.DataFrame) -> pd.Series:
+    """For each row, a checksum of its whole advisory, which does not depend on the order of the rows."""
+    # They are cut to 40 bits, so that their sum cannot overflow.
+    row_checksums = pd.util.hash_pandas_object(advisories.astype(str), index=False) % 2**40
+    by_advisory = row_checksums.groupby([advisories[name] for name in ADVISORY_KEY])
+    return by_advisory.transform("sum").map("{:x}".format)
 
 
 def _fixes(source: str, rows: pd.DataFrame) -> pd.DataFrame:
-    """Each track has at least one, since that is how its advisories find their storm."""
-    fixes = (
-        rows[rows["lead_h"] == 0].sort_values("is_forecast").drop_duplicates(["track_id", "track_agency", "issued_at"])
-    )
-    names = ["storm_id", "track_id", "name", "season", "agency_number", "latitude", "longitude", "wind_ms"]
-    return fixes[[*names, "wind_averaging_min", "pressure_hpa"]].assign(
+    """The rows at lead 0, as rows of tracks. Where an analysis and a forecast share a time, the analysis is kept.
+
+    Each track has at least one, since that is how its advisories find their storm.
+    """
+    analyses_first = rows[rows["lead_h"] == 0].sort_values("is_forecast")
+    fixes = analyses_first.drop_duplicates(["track_id", "track_agency", "issued_at"])
+    return fixes[FIX_COLUMNS].assign(
         source=source,
         agency=fixes["track_agency"],
         is_best_track=False,

@@ -18,12 +18,15 @@ MAX_FILE_BYTES = 2**20
 
 
 def read(path: Path, context: Context) -> Batch:
+    """Reads one warning or alert, or NHC's list of current storms."""
     text = read_text(path, context.options.encoding, MAX_FILE_BYTES)
     if "activeStorms" in text:
         storms = nhc.read_current_storms(text)
         if not storms:
             raise RefusedError("It lists no storm, so there is nothing to load.")
-        rows = [row for storm in storms for row in bulletin_rows(storm.bulletin, is_forecast=False)]
+        rows = []
+        for storm in storms:
+            rows += bulletin_rows(storm.bulletin, is_forecast=False)
     else:
         bulletin = read_bulletin(text, path.name)
         rows = bulletin_rows(bulletin, is_forecast=not bulletin.alert)
@@ -31,9 +34,9 @@ def read(path: Path, context: Context) -> Batch:
 
 
 def read_bulletin(text: str, file_name: str = "") -> Bulletin:
-    """Any one warning or alert."""
+    """Reads any one warning or alert, whose own text says which format it is in."""
     try:
-        bulletin = _by_its_own_words(plain_words(text), file_name)
+        bulletin = _read_any_format(plain_words(text), file_name)
     except ValueError as error:
         raise RefusedError(f"One of its times is impossible ({error}); fetch the text again.") from None
     if any(later.valid_at <= earlier.valid_at for earlier, later in pairwise(bulletin.points)):
@@ -41,7 +44,7 @@ def read_bulletin(text: str, file_name: str = "") -> Bulletin:
     return bulletin
 
 
-def _by_its_own_words(words: str, file_name: str) -> Bulletin:
+def _read_any_format(words: str, file_name: str) -> Bulletin:
     if nhc.HEADER.search(words):
         return nhc.read_advisory(words)
     if jtwc.TCW_HEADER.search(words) or jtwc.PROSE_HEADER.search(words):

@@ -41,6 +41,8 @@ class Seas:
 
 @dataclass(frozen=True)
 class Bulletin:
+    """One warning or alert."""
+
     agency: str
     # The ATCF id, such as WP262018.
     track_id: str
@@ -68,14 +70,31 @@ def plain_words(text: str) -> str:
     return " ".join(text.upper().split())
 
 
-def signed_degrees(number: str, hemisphere: str, per_degree: int = 1) -> float:
+def _signed_degrees(number: str, hemisphere: str, per_degree: int) -> float:
     degrees = float(number) / per_degree
     return -degrees if hemisphere in "SW" else degrees
 
 
+def signed_position(
+    latitude: str, north_south: str, longitude: str, east_west: str, per_degree: int = 1
+) -> tuple[float, float]:
+    """The latitude and longitude, negative to the south and west. For numbers in tenths, `per_degree` is 10."""
+    return _signed_degrees(latitude, north_south, per_degree), _signed_degrees(longitude, east_west, per_degree)
+
+
+def radii_by_threshold(matches: list[tuple[str, ...]]) -> dict[int, Quadrants]:
+    """Wind radii by knots, from matches that each have a threshold and then its four quadrants."""
+    radii_nmi = {}
+    for threshold_kt, *quadrants in matches:
+        radii_nmi[int(threshold_kt)] = tuple(int(radius_nmi) for radius_nmi in quadrants)
+    return radii_nmi
+
+
 def time_near(day_hour_minute: str, reference: datetime) -> datetime:
     """The time that DDHHMM stands for: the one nearest the reference, which may be in another month or year."""
-    day, hour, minute = (int(day_hour_minute[place : place + 2]) for place in (0, 2, 4))
+    day = int(day_hour_minute[0:2])
+    hour = int(day_hour_minute[2:4])
+    minute = int(day_hour_minute[4:6])
     for days_away in sorted(range(-14, 15), key=abs):
         candidate = reference + timedelta(days=days_away)
         if candidate.day == day:
@@ -109,7 +128,8 @@ def bulletin_rows(bulletin: Bulletin, is_forecast: bool) -> list[dict]:
 
 
 def _point_row(point: Point, issued_at: datetime) -> dict:
-    row = dict.fromkeys([*RADII, *SEAS_RADII, "highest_seas_m", "seas_m"], np.nan) | {
+    unreported = dict.fromkeys([*RADII, *SEAS_RADII, "highest_seas_m", "seas_m"], np.nan)
+    row = unreported | {
         "is_forecast": False,
         "issued_at": issued_at,
         "lead_h": (point.valid_at - issued_at) // timedelta(hours=1),
@@ -117,7 +137,7 @@ def _point_row(point: Point, issued_at: datetime) -> dict:
         "latitude": point.latitude,
         "longitude": wrap_longitude(point.longitude),
         "wind_ms": round(point.wind_kt / KNOTS_PER_MS, 2) if point.wind_kt else np.nan,
-        "pressure_hpa": float(point.pressure_hpa or "nan"),
+        "pressure_hpa": float(point.pressure_hpa) if point.pressure_hpa else np.nan,
         "is_tropical": point.is_tropical,
     }
     for threshold_kt, radii_nmi in point.radii_nmi.items():
@@ -131,7 +151,7 @@ def _seas_row(seas: Seas) -> dict:
 
 
 def _quadrant_columns(prefix: str, radii_nmi: Quadrants) -> dict[str, float]:
-    """Four zeros say only that no radius was given."""
+    """The four radii in km, by column. Four zeros say only that no radius was given, and give no column."""
     if not any(radii_nmi):
         return {}
     return {f"{prefix}_{name}_km": round(nmi * KM_PER_NMI, 1) for name, nmi in zip(QUADRANTS, radii_nmi, strict=True)}

@@ -7,16 +7,28 @@ from datetime import UTC, datetime, timedelta
 
 from schemas.errors import RefusedError
 from tasks.sources.advisories import storm_name
-from tasks.sources.advisory.bulletin import M_PER_FOOT, Bulletin, Point, Quadrants, Seas, signed_degrees, time_near
+from tasks.sources.advisory.bulletin import (
+    M_PER_FOOT,
+    Bulletin,
+    Point,
+    Quadrants,
+    Seas,
+    radii_by_threshold,
+    signed_position,
+    time_near,
+)
 
-HEADER = re.compile(r"(\S+) (?:SPECIAL )?FORECAST/ADVISORY NUMBER (\d+)")
-POSITION = r"(\d*\.\d)([NS]) (\d*\.\d)([EW])"
+HEADER = re.compile(r"(?P<name>\S+) (?:SPECIAL )?FORECAST/ADVISORY NUMBER (?P<number>\d+)")
+# Such as 18.5N 60.2W, 13/1200Z and "....... 60NE 50SE 30SW 40NW".
+POSITION = r"(?P<latitude>\d*\.\d)(?P<north_south>[NS]) (?P<longitude>\d*\.\d)(?P<east_west>[EW])"
+TIME = r"(?P<day>\d\d)/(?P<hour_minute>\d{4})Z"
 QUADRANTS = r"\.+ ?(\d+)NE (\d+)SE (\d+)SW (\d+)NW"
 LEAD_START = re.compile(r"(?:FORECAST|OUTLOOK) VALID ")
 NOT_TROPICAL = re.compile(r"POST-TROP|EXTRATROP|REMNANT|REMNT|POTENTIAL TROP|TROPICAL WAVE|DISSIPATED")
 # PTC is post-tropical, and PC is a potential cyclone.
 NOT_TROPICAL_CLASSES = ("PTC", "PC")
 ADVISORY_INTERVAL = timedelta(hours=6)
+PUBLISHED_AFTER_CYCLE = timedelta(hours=3)
 
 
 @dataclass(frozen=True)
@@ -31,7 +43,7 @@ class CurrentStorm:
 
 
 def read_advisory(words: str) -> Bulletin:
-    """`words` is the text as `plain_words` gives it."""
+    """Reads one forecast/advisory. `words` is the text as `plain_words` gives it."""
     headers = list(HEADER.finditer(words))
     if len(headers) > 1:
         raise RefusedError(f"It holds {len(headers)} advisories; give one a file, or a zip of such files.")
@@ -40,18 +52,17 @@ def read_advisory(words: str) -> Bulletin:
     if not end_mark:
         raise RefusedError("It stops before the $$ that ends an advisory; fetch the whole text again.")
     present, *leads = LEAD_START.split(body)
-    stamp = _find(r"(\d{3,4}) UTC \w{3} (\w{3} \d\d? \d{4})", present, "time of issue")
-    published_at = datetime.strptime(f"{stamp[1]:0>4} {stamp[2]}", "%H%M %b %d %Y")
+    published_at = _published_at(present)
     analyses = _analyses(present, published_at)
-    forecast = [point for lead in leads if (point := _forecast_point(lead, published_at))]
+    forecast = [_forecast_point(lead, published_at) for lead in leads if not _has_ended_by(lead)]
     next_due_at = _next_due_at(body, analyses[0].valid_at, published_at)
     return Bulletin(
         agency="NHC",
         track_id=_find(r"\b(?:AL|EP|CP)\d{6}\b", present, "storm id, such as AL132023")[0],
-        name=storm_name(header[1]),
+        name=storm_name(header["name"]),
         points=[*analyses, *forecast],
         published_at=published_at,
-        number=int(header[2]),
+        number=int(header["number"]),
         next_due_at=next_due_at,
         is_final=next_due_at is None,
         seas=_seas(present),
@@ -59,76 +70,100 @@ def read_advisory(words: str) -> Bulletin:
 
 
 def _find(pattern: str, words: str, subject: str) -> re.Match[str]:
-    if not (match := re.search(pattern, words)):
+    """The pattern's first match. A text without one is refused as having no such subject."""
+    match = re.search(pattern, words)
+    if not match:
         raise RefusedError(f"It has no {subject}, as NHC's forecast/advisories do; fetch the whole text again.")
     return match
 
 
-def _position(latitude: str, north_south: str, longitude: str, east_west: str) -> tuple[float, float]:
-    return signed_degrees(latitude, north_south), signed_degrees(longitude, east_west)
+def _position(match: re.Match[str]) -> tuple[float, float]:
+    """The latitude and longitude in a match of a pattern that holds POSITION."""
+    return signed_position(match["latitude"], match["north_south"], match["longitude"], match["east_west"])
+
+
+def _time(match: re.Match[str], published_at: datetime) -> datetime:
+    """The time in a match of a pattern that holds TIME."""
+    return time_near(match["day"] + match["hour_minute"], published_at)
+
+
+def _published_at(present: str) -> datetime:
+    stamp = _find(r"(?P<hour_minute>\d{3,4}) UTC \w{3} (?P<date>\w{3} \d\d? \d{4})", present, "time of issue")
+    hour_minute = stamp["hour_minute"].zfill(4)
+    return datetime.strptime(f"{hour_minute} {stamp['date']}", "%H%M %b %d %Y")
 
 
 def _analyses(present: str, published_at: datetime) -> list[Point]:
     """The storm at the cycle, from which leads count, and at the time of issue. The text gives one wind for both."""
     at_issue = _find(rf"CENTER LOCATED NEAR {POSITION}", present, "centre")
-    at_cycle = _find(rf"AT (\d\d)/(\d{{4}})Z CENTER WAS LOCATED NEAR {POSITION}", present, "centre at its cycle")
+    at_cycle = _find(rf"AT {TIME} CENTER WAS LOCATED NEAR {POSITION}", present, "centre at its cycle")
     pressure = re.search(r"CENTRAL PRESSURE (\d+) MB", present)
+    # What the storm is called, such as POST-TROPICAL CYCLONE, stands just before its centre.
     description = present[max(at_issue.start() - 30, 0) : at_issue.start()]
     latest = Point(
         published_at,
-        *_position(*at_issue.groups()),
+        *_position(at_issue),
         wind_kt=int(_find(r"MAX SUSTAINED WINDS (\d+) KT", present, "maximum wind")[1]),
         is_tropical=not NOT_TROPICAL.search(description),
         pressure_hpa=int(pressure[1]) if pressure else None,
         radii_nmi=_radii_nmi(present),
     )
-    cycle = time_near(at_cycle[1] + at_cycle[2], published_at)
-    latitude, longitude = _position(*at_cycle.groups()[2:])
+    cycle = _time(at_cycle, published_at)
+    latitude, longitude = _position(at_cycle)
     first = replace(latest, valid_at=cycle, latitude=latitude, longitude=longitude)
     return [first, latest] if published_at >= cycle + timedelta(hours=1) else [first]
 
 
-def _forecast_point(lead: str, published_at: datetime) -> Point | None:
-    """None for a lead by which the storm has dissipated, merged or been absorbed."""
-    has_no_position = re.match(r"\d\d/\d{4}Z ?\.\.", lead)
-    if has_no_position or ("...DISSIPATED" in lead and "MAX WIND" not in lead):
-        return None
-    match = _find(rf"^(\d\d)/(\d{{4}})Z {POSITION}(.*?)MAX WIND (\d+) KT", lead, f"forecast at {lead[:8]}")
+def _has_ended_by(lead: str) -> bool:
+    """True for a lead by which the storm has dissipated, merged or been absorbed."""
+    has_no_position = bool(re.match(rf"{TIME} ?\.\.", lead))
+    has_dissipated = "...DISSIPATED" in lead and "MAX WIND" not in lead
+    return has_no_position or has_dissipated
+
+
+def _forecast_point(lead: str, published_at: datetime) -> Point:
+    pattern = rf"^{TIME} {POSITION}(?P<description>.*?)MAX WIND (?P<wind_kt>\d+) KT"
+    match = _find(pattern, lead, f"forecast at {lead[:8]}")
     return Point(
-        time_near(match[1] + match[2], published_at),
-        *_position(*match.groups()[2:6]),
-        wind_kt=int(match[8]),
-        is_tropical=not NOT_TROPICAL.search(match[7]),
+        _time(match, published_at),
+        *_position(match),
+        wind_kt=int(match["wind_kt"]),
+        is_tropical=not NOT_TROPICAL.search(match["description"]),
         radii_nmi=_radii_nmi(lead),
     )
 
 
 def _radii_nmi(words: str) -> dict[int, Quadrants]:
-    found = re.findall(rf"\b(34|50|64) KT{QUADRANTS}", words)
-    if len(found) != len(re.findall(r"\b(?:34|50|64) KT\.+ ?\d\w*NE", words)):
+    whole_lines = re.findall(rf"\b(34|50|64) KT{QUADRANTS}", words)
+    begun_lines = re.findall(r"\b(?:34|50|64) KT\.+ ?\d\w*NE", words)
+    if len(whole_lines) != len(begun_lines):
         raise RefusedError("One of its lines of wind radii is damaged; fetch the text again.")
-    return {int(threshold_kt): tuple(map(int, radii)) for threshold_kt, *radii in found}
+    return radii_by_threshold(whole_lines)
 
 
 def _seas(present: str) -> Seas:
-    """The radii were for 12 ft until 2024, and are for 4 m since."""
-    if not (match := re.search(rf"(\d+) (FT|M) SEAS{QUADRANTS}", present)):
+    """How far high seas reach. The radii were for 12 ft until 2024, and are for 4 m since."""
+    match = re.search(rf"(\d+) (FT|M) SEAS{QUADRANTS}", present)
+    if not match:
         return Seas()
-    height_m = int(match[1]) * (M_PER_FOOT if match[2] == "FT" else 1.0)
-    return Seas(height_m=round(height_m, 2), radii_nmi=tuple(map(int, match.groups()[2:])))
+    height, unit, *quadrants = match.groups()
+    height_m = int(height) * M_PER_FOOT if unit == "FT" else float(height)
+    return Seas(height_m=round(height_m, 2), radii_nmi=tuple(int(radius_nmi) for radius_nmi in quadrants))
 
 
 def _next_due_at(body: str, cycle: datetime, published_at: datetime) -> datetime | None:
     """None if no other advisory will follow under this id."""
-    if promise := re.search(r"NEXT ADVISORY AT (\d\d)/(\d{4})Z", body):
-        return time_near(promise[1] + promise[2], published_at)
+    next_advisory = re.search(rf"NEXT ADVISORY AT {TIME}", body)
+    if next_advisory:
+        return _time(next_advisory, published_at)
     # "The last forecast/advisory" is also how Miami and Honolulu hand a storm to each other.
-    if re.search(r"ADVISORIES ISSUED BY THE CENTRAL PACIFIC HURRICANE CENTER", body):
-        return cycle + ADVISORY_INTERVAL + timedelta(hours=3)
+    if "ADVISORIES ISSUED BY THE CENTRAL PACIFIC HURRICANE CENTER" in body:
+        return cycle + ADVISORY_INTERVAL + PUBLISHED_AFTER_CYCLE
     return None
 
 
 def read_current_storms(text: str) -> list[CurrentStorm]:
+    """Reads CurrentStorms.json."""
     try:
         entries = json.loads(text)["activeStorms"]
         if not isinstance(entries, list):
@@ -153,10 +188,11 @@ def _current_storm(entry: dict) -> CurrentStorm:
     )
     bulletin = Bulletin("NHC", track_id, storm_name(entry.get("name") or ""), [fix], published_at=updated_at)
     advisory = entry.get("forecastAdvisory") or {}
-    return CurrentStorm(bulletin, str(entry.get("binNumber")), _whole_number(advisory.get("advNum")) or 0)
+    advisory_number = _whole_number(advisory.get("advNum")) or 0
+    return CurrentStorm(bulletin, str(entry.get("binNumber")), advisory_number)
 
 
 def _whole_number(value: object) -> int | None:
-    """The list gives numbers as strings, and an advisory's may end in a letter."""
+    """The number that a value starts with. The list gives them as strings, and an advisory's may end in a letter."""
     digits = re.match(r"\d+", str(value))
     return int(digits[0]) if digits else None
