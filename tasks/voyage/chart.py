@@ -1,134 +1,134 @@
-"""What the map and the GeoJSON show. Longitudes run on past the date line, so that every line is unbroken."""
+"""What the map and the GeoJSON show.
+
+A line is an array of points of longitude and latitude. Longitudes run on past the date line, so that it is unbroken.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import contourpy
 import numpy as np
 
 from model.risk.exposure import HORIZON_H, HOURS
-from schemas.geo import wrap_longitude
-from schemas.period import HOUR
 from schemas.tables.live import THRESHOLDS_KT
 from schemas.units import KNOTS_PER_MS
-from tasks.voyage.answer import Answer, iso
+from tasks.risk.storm import KnownStorm
+from tasks.voyage.answer import Answer
 from tasks.voyage.assess import central_hours
+from tasks.voyage.passage import Passage
 
-CHANCES = (0.05, 0.3, 0.6, 0.9)
+CONTOUR_CHANCES = (0.05, 0.3, 0.6, 0.9)
 # The contours are a picture, so they make do with fewer scenarios and times than the chances do.
 GRID_POINTS = 44
 CONTOUR_SCENARIOS = 200
 CONTOUR_HOURS = HOURS[::2]
-MARGIN_DEG = 3.0
-MIN_SPAN_DEG = 12.0
+# A route is drawn through this many evenly timed places, and at most as many of its own points.
+ROUTE_POINTS = 300
 # A storm that stays further from the ship is not brought into view.
 IN_VIEW_KM = 1500
+MARGIN_DEG = 3.0
+MIN_HEIGHT_DEG = 12.0
+# The limits of the map's width over its height.
+MIN_ASPECT = 1.15
+MAX_ASPECT = 1.5
+
+
+class Box(NamedTuple):
+    west: float
+    east: float
+    south: float
+    north: float
+
+
+class TrackLines(NamedTuple):
+    # A storm's fixes.
+    past: np.ndarray
+    # Its central track, hour by hour from the issue time.
+    forecast: np.ndarray
 
 
 @dataclass(frozen=True)
 class Chart:
-    # West, east, south and north.
-    box: tuple[float, float, float, float]
-    # Each is points of longitude and latitude.
+    box: Box
     route: np.ndarray
-    # By storm: its past fixes, and its central track hour by hour.
-    tracks: dict[str, tuple[np.ndarray, np.ndarray]]
+    # By the storm's name.
+    tracks: dict[str, TrackLines]
     # The chance of 34 kt at fixed places within the forecast.
     contours: contourpy.ContourGenerator
 
 
 def chart_of(answer: Answer) -> Chart:
-    passage = answer.planned.passage
-    hours = np.union1d(
-        np.linspace(0, passage.arrivals_h[-1], 300), passage.arrivals_h[:: len(passage.arrivals_h) // 300 + 1]
-    )
+    """The route, the tracks and the contours, in a box round the days that the forecast is about."""
+    route_hours = _route_hours(answer.passage)
+    route = ship_line(answer.passage, route_hours)
+    within_forecast_h = HORIZON_H - answer.lead_h(answer.passage.departs_at)
+    route_in_view = route[route_hours <= max(within_forecast_h, 24) + 24]
+
+    tracks = {}
+    in_view = [route_in_view]
+    for storm in answer.storms:
+        track = _track_lines(storm, near_longitude=route_in_view[:, 0].mean())
+        tracks[storm.name] = track
+        for approach in answer.planned.approaches:
+            if approach.storm is storm and approach.distance_km < IN_VIEW_KM:
+                day_after_h = int(answer.lead_h(approach.time)) + 24
+                in_view.append(track.forecast[: day_after_h + 1])
+    box = _box_round(np.vstack(in_view))
+    return Chart(box, route, tracks, _gale_contours(answer.storms, box))
+
+
+def ship_line(passage: Passage, hours: np.ndarray) -> np.ndarray:
+    """The line through the ship's places at those hours after departure."""
     latitudes, longitudes = passage.places(hours)
-    route = np.column_stack([np.unwrap(longitudes, period=360), latitudes])
-    # Of a long voyage, the days that the forecast is about.
-    shown = route[hours <= max(HORIZON_H - (passage.departs_at - answer.known.at) / HOUR, 24) + 24]
-    tracks, in_view = {}, [shown]
-    for storm in answer.storms:
-        past, count = storm.outlook.past, len(central_hours(storm))
-        lines = (
-            np.column_stack([past.longitude, past.latitude]),
-            np.column_stack([storm.central.longitude[0], storm.central.latitude[0]])[:count],
-        )
-        before, ahead = (
-            line - [360 * round((line[place, 0] - shown[:, 0].mean()) / 360), 0]
-            for line, place in zip(lines, (-1, 0), strict=True)
-        )
-        tracks[storm.name] = before, ahead
-        near = [each for each in answer.planned.approaches if each.storm is storm and each.distance_km < IN_VIEW_KM]
-        in_view += [ahead[: int((each.time - storm.at) / HOUR) + 25] for each in near]
-    box = _box(np.vstack(in_view))
-    return Chart(box, route, tracks, _contours(answer, box))
+    return np.column_stack([np.unwrap(longitudes, period=360), latitudes])
 
 
-def _box(points: np.ndarray) -> tuple[float, float, float, float]:
-    """Between square and half as wide again as it is high."""
-    (east, north), (across_deg, up_deg) = (points.min(0) + points.max(0)) / 2, np.ptp(points, axis=0) + 2 * MARGIN_DEG
-    narrowing = max(np.cos(np.radians(north)), 0.3)
-    up_deg = max(up_deg, across_deg * narrowing / 1.5, MIN_SPAN_DEG)
-    across_deg = max(across_deg, 1.15 * up_deg / narrowing)
-    return east - across_deg / 2, east + across_deg / 2, max(north - up_deg / 2, -89), min(north + up_deg / 2, 89)
+def longitude_scale(latitude: float) -> float:
+    """How long a map draws a degree of longitude, in degrees of latitude. Near a pole it is held up."""
+    return max(np.cos(np.radians(latitude)), 0.3)
 
 
-def _contours(answer: Answer, box: tuple[float, float, float, float]) -> contourpy.ContourGenerator:
-    longitudes, latitudes = np.meshgrid(np.linspace(*box[:2], GRID_POINTS), np.linspace(*box[2:], GRID_POINTS))
-    gale_ms, is_reached = THRESHOLDS_KT[0] / KNOTS_PER_MS, np.zeros((CONTOUR_SCENARIOS, longitudes.size), bool)
-    for storm in answer.storms:
-        few = storm.scenarios.first(CONTOUR_SCENARIOS).at(CONTOUR_HOURS)
-        is_reached |= (
-            few.peaks_ms(latitudes.ravel(), longitudes.ravel(), gale_ms, [len(CONTOUR_HOURS) - 1])[0] >= gale_ms
-        )
-    chances = is_reached.mean(axis=0).reshape(longitudes.shape)
-    return contourpy.contour_generator(longitudes, latitudes, chances, line_type="Separate", fill_type="OuterOffset")
+def _route_hours(passage: Passage) -> np.ndarray:
+    evenly_h = np.linspace(0, passage.duration_h, ROUTE_POINTS)
+    stride = len(passage.arrivals_h) // ROUTE_POINTS + 1
+    return np.union1d(evenly_h, passage.arrivals_h[::stride])
 
 
-def cut_at_date_line(line: np.ndarray) -> list[list]:
-    """As RFC 7946 asks: in parts that each end on the date line."""
-    laps, parts = np.floor((line[:, 0] + 180) / 360), [[line[0]]]
-    for before, point, lap_before, lap in zip(line, line[1:], laps, laps[1:], strict=False):
-        if lap != lap_before:
-            edge = 360 * max(lap, lap_before) - 180
-            crossing = np.array(
-                [edge, before[1] + (point[1] - before[1]) * (edge - before[0]) / (point[0] - before[0])]
-            )
-            parts[-1].append(crossing)
-            parts.append([crossing])
-        parts[-1].append(point)
-    return [
-        (part - [360 * np.floor((part[:, 0].mean() + 180) / 360), 0]).round(3).tolist()
-        for part in map(np.array, parts)
-        if len(part) > 1
-    ]
+def _track_lines(storm: KnownStorm, near_longitude: float) -> TrackLines:
+    """The storm's lines, moved by whole turns of the globe to bring its present place near that longitude."""
+    past = np.column_stack([storm.outlook.past.longitude, storm.outlook.past.latitude])
+    central = np.column_stack([storm.central.longitude[0], storm.central.latitude[0]])
+    forecast = central[: len(central_hours(storm))]
+    past_turns = round((past[-1, 0] - near_longitude) / 360)
+    forecast_turns = round((forecast[0, 0] - near_longitude) / 360)
+    return TrackLines(past - [360 * past_turns, 0], forecast - [360 * forecast_turns, 0])
 
 
-def as_geojson(answer: Answer, chart: Chart, summary: dict) -> dict:
-    """`summary` is the answer as JSON."""
-
-    def feature(geometry: str, coordinates: list, **properties: object) -> dict:
-        return {"type": "Feature", "geometry": {"type": geometry, "coordinates": coordinates}, "properties": properties}
-
-    def lines(each: list, **properties: object) -> list[dict]:
-        parts = [part for line in each for part in cut_at_date_line(line)]
-        return [feature("MultiLineString", parts, **properties)] if parts else []
-
-    features = lines(
-        [chart.route],
-        kind="route",
-        **{name: value for name, value in summary.items() if not isinstance(value, list | dict)},
+def _box_round(points: np.ndarray) -> Box:
+    """A box with a margin round the points, widened or heightened to a shape that suits the page."""
+    middle_longitude, middle_latitude = (points.min(axis=0) + points.max(axis=0)) / 2
+    width_deg, height_deg = np.ptp(points, axis=0) + 2 * MARGIN_DEG
+    scale = longitude_scale(middle_latitude)
+    height_deg = max(height_deg, width_deg * scale / MAX_ASPECT, MIN_HEIGHT_DEG)
+    width_deg = max(width_deg, MIN_ASPECT * height_deg / scale)
+    return Box(
+        west=middle_longitude - width_deg / 2,
+        east=middle_longitude + width_deg / 2,
+        south=max(middle_latitude - height_deg / 2, -89),
+        north=min(middle_latitude + height_deg / 2, 89),
     )
-    features += [
-        feature("Point", [each["longitude"], each["latitude"]], kind="waypoint", **each)
-        for each in summary["waypoints"]
-    ]
-    for name, (past, ahead) in chart.tracks.items():
-        features += lines([past], kind="past track", storm=name) + lines(
-            [ahead[::3]], kind="forecast track", storm=name
-        )
-        for hour in range(0, len(ahead), 12):
-            place = [round(float(wrap_longitude(ahead[hour, 0])), 3), round(float(ahead[hour, 1]), 3)]
-            features.append(feature("Point", place, kind="storm", storm=name, time=iso(answer.time(hour))))
-    for chance in CHANCES:
-        features += lines(chart.contours.lines(chance), kind="contour", p34=chance, within_h=HORIZON_H)  # type: ignore[arg-type]
-    return {"type": "FeatureCollection", "features": features}
+
+
+def _gale_contours(storms: list[KnownStorm], box: Box) -> contourpy.ContourGenerator:
+    longitudes, latitudes = np.meshgrid(
+        np.linspace(box.west, box.east, GRID_POINTS), np.linspace(box.south, box.north, GRID_POINTS)
+    )
+    gale_ms = THRESHOLDS_KT[0] / KNOTS_PER_MS
+    last_time = len(CONTOUR_HOURS) - 1
+    has_gale = np.zeros((CONTOUR_SCENARIOS, longitudes.size), bool)
+    for storm in storms:
+        scenarios = storm.scenarios.first(CONTOUR_SCENARIOS).at(CONTOUR_HOURS)
+        peaks_ms = scenarios.peaks_ms(latitudes.ravel(), longitudes.ravel(), gale_ms, [last_time])[0]
+        has_gale |= peaks_ms >= gale_ms
+    chances = has_gale.mean(axis=0).reshape(longitudes.shape)
+    return contourpy.contour_generator(longitudes, latitudes, chances, line_type="Separate", fill_type="OuterOffset")

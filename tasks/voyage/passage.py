@@ -1,7 +1,7 @@
 """Where the ship is at any time: along rhumb lines and great circles, by its schedule or at one speed."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,17 @@ from schemas.period import HOUR
 from schemas.units import KM_PER_NMI
 from tasks.voyage.routes import SCHEDULE_COLUMNS, Route
 
-SPEED_LIMITS_KT = (0.1, 80.0)
+MAX_SPEED_KT = 80.0
+SPEED_LIMITS_KT = (0.1, MAX_SPEED_KT)
 MAX_DAYS = 1000
+# Hours that differ by less than this differ only by floating-point rounding.
+ROUNDING_H = 1e-6
 
 
 @dataclass(frozen=True)
 class Passage:
+    """A route with its times."""
+
     route: Route
     departs_at: datetime
     legs_km: np.ndarray
@@ -26,76 +31,144 @@ class Passage:
     departures_h: np.ndarray
 
     @property
+    def duration_h(self) -> float:
+        return self.arrivals_h[-1]
+
+    @property
     def arrives_at(self) -> datetime:
-        return self.departs_at + self.arrivals_h[-1] * HOUR
+        return self.departs_at + self.duration_h * HOUR
+
+    @property
+    def distance_nmi(self) -> float:
+        return self.legs_km.sum() / KM_PER_NMI
 
     def shifted(self, hours: float) -> "Passage":
+        """The same passage, so many hours later."""
         return replace(self, departs_at=self.departs_at + hours * HOUR)
 
     def places(self, hours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """At those hours after departure."""
+        """The ship's latitudes and longitudes at those hours after departure."""
         points = self.route.points
-        progress = np.interp(
-            hours, np.column_stack([self.arrivals_h, self.departures_h]).ravel(), np.arange(len(points)).repeat(2)
-        )
+        # A progress of 2.25 is a quarter of the way from point 2 to point 3. It stands still during a stay.
+        arrivals_and_departures_h = np.column_stack([self.arrivals_h, self.departures_h]).ravel()
+        progress = np.interp(hours, arrivals_and_departures_h, np.arange(len(points)).repeat(2))
         leg = np.minimum(progress.astype(int), len(points) - 2)
-        ends = [points[name].to_numpy()[leg + side] for side in (0, 1) for name in ("latitude", "longitude")]
-        ends.append(progress - leg)
-        circle, rhumb = geo.along_great_circle(*ends), geo.along_rhumb_line(*ends)
-        latitude, longitude = np.where(points["is_great_circle"].to_numpy()[leg + 1], circle, rhumb)
-        return latitude, geo.wrap_longitude(longitude)
+        share_of_leg = progress - leg
+
+        ends = _leg_ends(points, leg)
+        on_great_circle = geo.along_great_circle(*ends, share_of_leg)
+        on_rhumb_line = geo.along_rhumb_line(*ends, share_of_leg)
+        latitudes, longitudes = np.where(_is_great_circle(points, leg), on_great_circle, on_rhumb_line)
+        return latitudes, geo.wrap_longitude(longitudes)
+
+
+def nearest_minute(time: datetime) -> datetime:
+    return (time + timedelta(seconds=30)).replace(second=0, microsecond=0)
 
 
 def plan_passage(route: Route, departs_at: datetime | None, speed_kt: float | None) -> Passage:
-    """A given departure shifts the whole schedule, and a given speed replaces its times but not its stays."""
-    schedule = route.schedule
-    if isinstance(schedule, str):
-        if not (departs_at and speed_kt):
-            raise CyclaneError(
-                f"The route's schedule is unusable ({schedule}); correct it, or give --depart and --speed."
-            )
-        schedule = pd.DataFrame(index=route.points.index)
-    schedule = pd.DataFrame(
-        {name: schedule.get(name, empty) for name, empty in SCHEDULE_COLUMNS.items()}, schedule.index
-    )
-    planned_at = next((time for time in schedule.loc[0, ["etd", "eta"]] if pd.notna(time)), None)
-    if not (departs_at or planned_at):
+    """Gives each point of the route its time.
+
+    A given departure shifts the whole schedule, and a given speed replaces its times but not its stays.
+    """
+    schedule = _whole_schedule(route, can_do_without=bool(departs_at and speed_kt))
+    scheduled_at = _scheduled_departure(schedule)
+    departs_at = departs_at or scheduled_at
+    if departs_at is None:
         raise CyclaneError("The route has no departure time; give one with --depart, such as 2018-09-13T12:00 in UTC.")
-    eta_h, etd_h = ((schedule[name] - (planned_at or departs_at)) / HOUR for name in ("eta", "etd"))
-    stays_h = (etd_h - eta_h).fillna(schedule["stay_h"]).fillna(0)
-    if speed_kt is not None:
-        eta_h, etd_h, schedule = eta_h * np.nan, etd_h * np.nan, schedule.assign(speed_kt=speed_kt)
+
+    schedule_starts_at = scheduled_at or departs_at
+    eta_h = (schedule["eta"] - schedule_starts_at) / HOUR
+    etd_h = (schedule["etd"] - schedule_starts_at) / HOUR
+    stays_h = (etd_h - eta_h).fillna(schedule["stay_h"]).fillna(0).to_numpy()
+    if speed_kt is None:
+        # A speed on the first point alone is meant for the whole route.
+        speeds_kt = schedule["speed_kt"].ffill().to_numpy()
+        timing = _Timing(eta_h.to_numpy(), etd_h.to_numpy(), speeds_kt, stays_h)
+    else:
+        no_times_h = np.full(len(schedule), np.nan)
+        timing = _Timing(no_times_h, no_times_h, np.full(len(schedule), speed_kt), stays_h)
+
     legs_km = _legs_km(route.points)
-    # A speed on the first point alone is meant for the whole route.
-    times_h = _times_h(
-        legs_km / KM_PER_NMI,
-        schedule["speed_kt"].ffill().to_numpy(),
-        eta_h.to_numpy(),
-        etd_h.to_numpy(),
-        stays_h.to_numpy(),
-    )
-    return Passage(route, departs_at or planned_at.to_pydatetime(), legs_km, *times_h)  # type: ignore[union-attr]
+    arrivals_h, departures_h = _arrivals_and_departures_h(legs_km / KM_PER_NMI, timing)
+    return Passage(route, departs_at, legs_km, arrivals_h, departures_h)
+
+
+def _whole_schedule(route: Route, can_do_without: bool) -> pd.DataFrame:
+    """The route's schedule with all of SCHEDULE_COLUMNS, which are empty where it says nothing."""
+    if not isinstance(route.schedule, str):
+        stated = route.schedule
+    elif can_do_without:
+        stated = pd.DataFrame(index=route.points.index)
+    else:
+        raise CyclaneError(
+            f"The route's schedule is unusable ({route.schedule}); correct it, or give --depart and --speed."
+        )
+    columns = {name: stated.get(name, empty) for name, empty in SCHEDULE_COLUMNS.items()}
+    return pd.DataFrame(columns, stated.index)
+
+
+def _scheduled_departure(schedule: pd.DataFrame) -> datetime | None:
+    """When the schedule leaves its first point, or failing that, when it is there."""
+    for name in ("etd", "eta"):
+        time = schedule.loc[0, name]
+        if pd.notna(time):
+            return time.to_pydatetime()
+    return None
+
+
+def _leg_ends(points: pd.DataFrame, legs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The latitudes and longitudes at which those legs start, then those at which they end."""
+    latitudes = points["latitude"].to_numpy()
+    longitudes = points["longitude"].to_numpy()
+    return latitudes[legs], longitudes[legs], latitudes[legs + 1], longitudes[legs + 1]
+
+
+def _is_great_circle(points: pd.DataFrame, legs: np.ndarray) -> np.ndarray:
+    return points["is_great_circle"].to_numpy()[legs + 1]
 
 
 def _legs_km(points: pd.DataFrame) -> np.ndarray:
-    ends = [points[name].to_numpy()[side] for side in (slice(-1), slice(1, None)) for name in ("latitude", "longitude")]
-    return np.where(points["is_great_circle"][1:], geo.distance_km(*ends), geo.rhumb_distance_km(*ends))
+    legs = np.arange(len(points) - 1)
+    ends = _leg_ends(points, legs)
+    return np.where(_is_great_circle(points, legs), geo.distance_km(*ends), geo.rhumb_distance_km(*ends))
 
 
-def _times_h(
-    legs_nmi: np.ndarray, speeds_kt: np.ndarray, eta_h: np.ndarray, etd_h: np.ndarray, stays_h: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+@dataclass(frozen=True)
+class _Timing:
+    """What is stated for each point, or NaN. Times are hours after departure, and a speed is that of the leg to it."""
+
+    eta_h: np.ndarray
+    etd_h: np.ndarray
+    speeds_kt: np.ndarray
+    stays_h: np.ndarray
+
+
+def _arrivals_and_departures_h(legs_nmi: np.ndarray, timing: _Timing) -> tuple[np.ndarray, np.ndarray]:
     """A point's stated time stands. One without is reached at its leg's speed, or on the way to the next with one."""
-    run_nmi, timed = np.concatenate([[0], legs_nmi.cumsum()]), np.flatnonzero(~np.isnan(eta_h))
-    arrivals_h, departures_h = np.zeros((2, len(run_nmi)))
+    sailed_nmi = np.concatenate([[0], legs_nmi.cumsum()])
+    points_with_eta = np.flatnonzero(~np.isnan(timing.eta_h))
+    arrivals_h = np.zeros(len(sailed_nmi))
+    departures_h = np.zeros(len(sailed_nmi))
     for point, leg_nmi in enumerate(legs_nmi, start=1):
-        leg_h = leg_nmi / speeds_kt[point] if speeds_kt[point] else np.inf
-        if len(ahead := timed[np.searchsorted(timed, point) :]) and (ahead[0] == point or np.isnan(leg_h)):
-            left_nmi = run_nmi[ahead[0]] - run_nmi[point - 1]
-            leg_h = (eta_h[ahead[0]] - departures_h[point - 1]) * (leg_nmi / left_nmi if left_nmi else 1)
-        arrivals_h[point] = departures_h[point - 1] + leg_h
-        departures_h[point] = arrivals_h[point] + stays_h[point] if np.isnan(etd_h[point]) else etd_h[point]
-        _require_possible(point + 1, leg_nmi, leg_h, departures_h[point] - arrivals_h[point])
+        set_out_h = departures_h[point - 1]
+        speed_kt = timing.speeds_kt[point]
+        leg_h = np.inf if speed_kt == 0 else leg_nmi / speed_kt
+
+        etas_ahead = points_with_eta[np.searchsorted(points_with_eta, point) :]
+        if len(etas_ahead) and (etas_ahead[0] == point or np.isnan(leg_h)):
+            next_with_eta = etas_ahead[0]
+            remaining_h = timing.eta_h[next_with_eta] - set_out_h
+            remaining_nmi = sailed_nmi[next_with_eta] - sailed_nmi[point - 1]
+            share_of_remaining = leg_nmi / remaining_nmi if remaining_nmi else 1
+            leg_h = remaining_h * share_of_remaining
+
+        arrivals_h[point] = set_out_h + leg_h
+        if np.isnan(timing.etd_h[point]):
+            departures_h[point] = arrivals_h[point] + timing.stays_h[point]
+        else:
+            departures_h[point] = timing.etd_h[point]
+        _require_possible(point + 1, leg_nmi, leg_h, stay_h=departures_h[point] - arrivals_h[point])
     if not 0 < arrivals_h[-1] <= 24 * MAX_DAYS:
         raise CyclaneError(f"The passage takes {arrivals_h[-1] / 24:,.0f} days; check its points and its speed.")
     return arrivals_h, departures_h
@@ -104,10 +177,10 @@ def _times_h(
 def _require_possible(number: int, leg_nmi: float, leg_h: float, stay_h: float) -> None:
     if np.isnan(leg_h):
         raise CyclaneError(f"Nothing says when the ship reaches waypoint {number}; give --speed in knots.")
-    if leg_h < 0 or stay_h < -1e-6:
+    if leg_h < 0 or stay_h < -ROUNDING_H:
         raise CyclaneError(f"The schedule runs backwards at waypoint {number}; correct it, or give --speed.")
     # Times are rounded to the minute, which makes nonsense of a short leg's speed.
-    if leg_nmi > SPEED_LIMITS_KT[1] * (leg_h + 1 / 60):
+    if leg_nmi > MAX_SPEED_KT * (leg_h + 1 / 60):
         raise CyclaneError(
-            f"The leg to waypoint {number} needs over {SPEED_LIMITS_KT[1]:.0f} knots; check its times, or give --speed."
+            f"The leg to waypoint {number} needs over {MAX_SPEED_KT:.0f} knots; check its times, or give --speed."
         )

@@ -1,5 +1,6 @@
 """Routes as RTZ, GPX or CSV."""
 
+import codecs
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -18,8 +19,11 @@ from tasks.sources.waypoints import HEADERS, positions
 
 MAX_ROUTE_BYTES = 20 * 2**20
 MAX_POINTS = 10_000
-IS_GREAT_CIRCLE = {"loxodrome": False, "rhumb": False, "rhumb line": False, "rl": False}
-IS_GREAT_CIRCLE |= {"orthodrome": True, "great circle": True, "gc": True}
+MAX_LIMIT_KT = 250
+XML_SUFFIXES = (".rtz", ".gpx", ".xml")
+# What a CSV's geometry column may say. A blank is a rhumb line.
+RHUMB_LINE_NAMES = ("loxodrome", "rhumb", "rhumb line", "rl", "")
+GREAT_CIRCLE_NAMES = ("orthodrome", "great circle", "gc")
 CSV_HEADERS = {
     "latitude": HEADERS["latitude"],
     "longitude": HEADERS["longitude"],
@@ -28,6 +32,7 @@ CSV_HEADERS = {
     "speed_kt": ("speed_kt", "speed", "knots", "speed_knots"),
     "geometry": ("geometry",),
 }
+# Each with the value that says nothing.
 SCHEDULE_COLUMNS = {"eta": pd.NaT, "etd": pd.NaT, "speed_kt": np.nan, "stay_h": np.nan}
 
 
@@ -38,40 +43,42 @@ class Route:
     points: pd.DataFrame
     # For each point, any of SCHEDULE_COLUMNS; or why the file's schedule cannot be used.
     schedule: pd.DataFrame | str
+    # The ship's own wind limit, if the file gives one.
     limit_kt: float | None = None
     notes: list[str] = field(default_factory=list)
 
 
 def read_route(path: Path, encoding: str | None = None, schedule_id: str | None = None) -> Route:
+    """Reads a route in any of the formats. `encoding` is a CSV's, and `schedule_id` chooses among an RTZ's."""
     if path.stat().st_size > MAX_ROUTE_BYTES:
         raise RefusedError(f"It is larger than {MAX_ROUTE_BYTES // 2**20} MB; give a file that holds only the route.")
-    if path.suffix.lower() in (".rtz", ".gpx", ".xml") or path.read_bytes().lstrip(b"\xef\xbb\xbf \r\n\t").startswith(
-        b"<"
-    ):
-        route = _read_xml(path, schedule_id)
-    else:
-        route = _read_csv(path, encoding)
+    route = _read_xml(path, schedule_id) if _is_xml(path) else _read_csv(path, encoding)
     if not 2 <= len(route.points) <= MAX_POINTS:
         raise RefusedError(f"It has {len(route.points):,} points; give a route of 2 to {MAX_POINTS:,}.")
     return route
 
 
+def _is_xml(path: Path) -> bool:
+    if path.suffix.lower() in XML_SUFFIXES:
+        return True
+    content = path.read_bytes().lstrip(codecs.BOM_UTF8 + b" \r\n\t")
+    return content.startswith(b"<")
+
+
 def _read_csv(path: Path, encoding: str | None) -> Route:
-    cells = read_columns(
-        read_text(path, encoding), CSV_HEADERS, ("latitude", "longitude"), "start it with latitude,longitude"
-    )
+    text = read_text(path, encoding)
+    cells = read_columns(text, CSV_HEADERS, ("latitude", "longitude"), "start it with latitude,longitude")
     cells = cells.reindex(columns=list(CSV_HEADERS), fill_value="").astype("str")
-    words = cells["geometry"].str.lower().str.replace(r"[_-]", " ", regex=True)
-    refuse_first(
-        cells["geometry"], ~words.isin([*IS_GREAT_CIRCLE, ""]), "which is not known; write rhumb or great circle"
-    )
-    points = pd.DataFrame(
-        {"name": cells["name"], **positions(cells), "is_great_circle": words.map(IS_GREAT_CIRCLE).eq(True)}
-    )
-    given = cells["eta"][cells["eta"] != ""]
-    schedule = pd.DataFrame({"speed_kt": parse_numbers(cells["speed_kt"])}).assign(
-        eta=parse_times(given) if len(given) else pd.NaT
-    )
+
+    geometries = cells["geometry"].str.lower().str.replace(r"[_-]", " ", regex=True)
+    is_great_circle = geometries.isin(GREAT_CIRCLE_NAMES)
+    is_known = is_great_circle | geometries.isin(RHUMB_LINE_NAMES)
+    refuse_first(cells["geometry"], ~is_known, "which is not known; write rhumb or great circle")
+    points = pd.DataFrame({"name": cells["name"], **positions(cells), "is_great_circle": is_great_circle})
+
+    schedule = pd.DataFrame({"speed_kt": parse_numbers(cells["speed_kt"])})
+    stated_etas = cells["eta"][cells["eta"] != ""]
+    schedule["eta"] = parse_times(stated_etas) if len(stated_etas) else pd.NaT
     return Route(path.stem, points.reset_index(drop=True), schedule.reset_index(drop=True))
 
 
@@ -82,102 +89,138 @@ def _read_xml(path: Path, schedule_id: str | None) -> Route:
         raise RefusedError("It has a DTD or entities, which no route needs; export it again without them.") from None
     except (ParseError, LookupError, ValueError) as error:
         raise RefusedError(f"It is not well-formed XML ({error}); export it again.") from None
-    kind = root.tag.rpartition("}")[2]
-    if kind not in ("route", "gpx"):
-        raise RefusedError(f"It is XML for a {kind[:40]!r}; give an RTZ, GPX or CSV route.")
-    return _read_rtz(root, path, schedule_id) if kind == "route" else _read_gpx(root, path)
+    # A tag is written {namespace}name, and each version of a format has its own namespace.
+    root_name = root.tag.rpartition("}")[2]
+    if root_name == "route":
+        return _read_rtz(root, path, schedule_id)
+    if root_name == "gpx":
+        return _read_gpx(root, path)
+    raise RefusedError(f"It is XML for a {root_name[:40]!r}; give an RTZ, GPX or CSV route.")
 
 
-def _point(position: Element | None, name: str | None, number: int) -> dict:
+def _xml_point(position: Element | None, name: str | None, number: int) -> dict:
+    attributes = {} if position is None else position.attrib
     try:
-        latitude, longitude = (float(position.attrib[each]) for each in ("lat", "lon"))  # type: ignore[union-attr]
-    except (AttributeError, KeyError, ValueError):
+        latitude = float(attributes["lat"])
+        longitude = float(attributes["lon"])
+    except (KeyError, ValueError):
         latitude = longitude = np.nan
     if not (abs(latitude) <= 90 and abs(longitude) <= 180):
         raise RefusedError(f"Waypoint {number} has no latitude and longitude on the globe; correct it.")
     return {"name": (name or "").strip(), "latitude": latitude, "longitude": wrap_longitude(longitude)}
 
 
+def _xml_schedule(entries: list[dict]) -> pd.DataFrame | str:
+    """The schedule, or why it cannot be read. Each point's entry has any of eta, etd, speed and stay, as text."""
+    texts = pd.DataFrame(entries, columns=["eta", "etd", "speed", "stay"], dtype=object)
+    try:
+        eta = _utc_times(texts["eta"])
+        etd = _utc_times(texts["etd"])
+        stay_h = pd.to_timedelta(texts["stay"]) / timedelta(hours=1)
+        speed_kt = pd.to_numeric(texts["speed"])
+    except (ValueError, OverflowError) as error:
+        # pandas goes on with advice that is meant for programmers.
+        cause = str(error).partition(". You might")[0]
+        return f"a value cannot be read: {cause[:100]}"
+    return pd.DataFrame({"eta": eta, "etd": etd, "speed_kt": speed_kt, "stay_h": stay_h})
+
+
+def _utc_times(texts: pd.Series) -> pd.Series:
+    return pd.to_datetime(texts, format="ISO8601", utc=True).dt.tz_localize(None)
+
+
 def _read_gpx(root: Element, path: Path) -> Route:
-    """A point's own time says when it was drawn, so only OpenCPN's plan is read as a schedule."""
-    if len(routes := root.findall("{*}rte")) != 1:
+    routes = root.findall("{*}rte")
+    if len(routes) != 1:
         raise RefusedError(f"It holds {len(routes)} routes; export one route, not a track or loose waypoints.")
-    marks = routes[0].findall("{*}rtept")
-    points = pd.DataFrame(_point(each, each.findtext("{*}name"), number) for number, each in enumerate(marks, start=1))
-    plan = {
-        name: routes[0].findtext(f"{{*}}extensions/{{*}}planned_{key}")
-        for name, key in (("etd", "departure"), ("speed", "speed"))
-    }
-    schedule = _schedule(
-        [
-            {key: text for key, text in plan.items() if text and (key == "speed" or not place)}
-            for place in range(len(marks))
-        ]
-    )
-    return Route(routes[0].findtext("{*}name") or path.stem, points.assign(is_great_circle=False), schedule)
+    route = routes[0]
+    points = []
+    for number, waypoint in enumerate(route.findall("{*}rtept"), start=1):
+        point = _xml_point(waypoint, waypoint.findtext("{*}name"), number)
+        points.append({**point, "is_great_circle": False})
+    name = route.findtext("{*}name") or path.stem
+    return Route(name, pd.DataFrame(points), _gpx_schedule(route, len(points)))
+
+
+def _gpx_schedule(route: Element, point_count: int) -> pd.DataFrame | str:
+    """OpenCPN's planned speed and departure. A point's own time says only when it was drawn."""
+    speed = route.findtext("{*}extensions/{*}planned_speed")
+    departure = route.findtext("{*}extensions/{*}planned_departure")
+    entries = [{"speed": speed} if speed else {} for _ in range(point_count)]
+    if entries and departure:
+        entries[0]["etd"] = departure
+    return _xml_schedule(entries)
 
 
 def _read_rtz(root: Element, path: Path, schedule_id: str | None) -> Route:
-    marks = root.findall("{*}waypoints/{*}waypoint")
-    ids = pd.Index([each.get("id") for each in marks])
-    if ids.dropna().has_duplicates:
-        raise RefusedError(
-            f"Two waypoints have the id {ids.dropna()[ids.dropna().duplicated()][0]!r}; give each its own."
-        )
-    default = _is_great_circle(root.find("{*}waypoints/{*}defaultWaypoint"), False)
-    points = pd.DataFrame(
-        _point(each.find("{*}position"), each.get("name"), number)
-        | {"is_great_circle": _is_great_circle(each, default)}
-        for number, each in enumerate(marks, start=1)
-    )
-    info = next((each.attrib for each in root.findall("{*}routeInfo")), {})
-    schedule, notes = _rtz_schedule(root.findall("{*}schedules/{*}schedule"), ids, schedule_id)
-    limit_kt = pd.to_numeric(info.get("vesselMaxWind", "0"), errors="coerce") * KNOTS_PER_MS
-    return Route(
-        info.get("routeName") or path.stem, points, schedule, round(limit_kt) if 1 <= limit_kt < 250 else None, notes
-    )
+    waypoints = root.findall("{*}waypoints/{*}waypoint")
+    waypoint_ids = pd.Index([waypoint.get("id") for waypoint in waypoints])
+    _require_distinct(waypoint_ids.dropna())
+
+    default_waypoint = root.find("{*}waypoints/{*}defaultWaypoint")
+    is_great_circle_by_default = _is_great_circle(default_waypoint, default=False)
+    points = []
+    for number, waypoint in enumerate(waypoints, start=1):
+        point = _xml_point(waypoint.find("{*}position"), waypoint.get("name"), number)
+        points.append({**point, "is_great_circle": _is_great_circle(waypoint, is_great_circle_by_default)})
+
+    schedule, notes = _rtz_schedule(root.findall("{*}schedules/{*}schedule"), waypoint_ids, schedule_id)
+    route_info = root.find("{*}routeInfo")
+    attributes = {} if route_info is None else route_info.attrib
+    name = attributes.get("routeName") or path.stem
+    return Route(name, pd.DataFrame(points), schedule, _rtz_limit_kt(attributes), notes)
 
 
-def _is_great_circle(mark: Element | None, default: bool) -> bool:
-    leg = None if mark is None else mark.find("{*}leg")
+def _require_distinct(waypoint_ids: pd.Index) -> None:
+    repeated = waypoint_ids[waypoint_ids.duplicated()]
+    if len(repeated):
+        raise RefusedError(f"Two waypoints have the id {repeated[0]!r}; give each its own.")
+
+
+def _rtz_limit_kt(route_info: dict[str, str]) -> float | None:
+    """The ship's wind limit, which RTZ gives in m/s, or None if it is absent or makes no sense."""
+    limit_ms = pd.to_numeric(route_info.get("vesselMaxWind", "0"), errors="coerce")
+    limit_kt = limit_ms * KNOTS_PER_MS
+    return round(limit_kt) if 1 <= limit_kt < MAX_LIMIT_KT else None
+
+
+def _is_great_circle(waypoint: Element | None, default: bool) -> bool:
+    leg = None if waypoint is None else waypoint.find("{*}leg")
     geometry = None if leg is None else leg.get("geometryType")
-    if geometry and geometry.lower() not in ("loxodrome", "orthodrome"):
+    if not geometry:
+        return default
+    if geometry.lower() not in ("loxodrome", "orthodrome"):
         raise RefusedError(f"A leg's geometryType is {geometry[:40]!r}; write Loxodrome or Orthodrome.")
-    return IS_GREAT_CIRCLE[geometry.lower()] if geometry else default
+    return geometry.lower() == "orthodrome"
 
 
 def _rtz_schedule(
-    schedules: list[Element], ids: pd.Index, wanted_id: str | None
+    schedules: list[Element], waypoint_ids: pd.Index, wanted_id: str | None
 ) -> tuple[pd.DataFrame | str, list[str]]:
-    """The calculated times, where there are any, stand over the manual ones."""
-    listed = ", ".join(str(each.get("id")) for each in schedules)
-    chosen = [each for each in schedules if wanted_id in (None, each.get("id"))][:1]
-    if wanted_id and not chosen:
+    """The wanted schedule, or else the first, and a note on which that is if there was a choice."""
+    listed = ", ".join(str(schedule.get("id")) for schedule in schedules)
+    candidates = [schedule for schedule in schedules if wanted_id is None or schedule.get("id") == wanted_id]
+    if wanted_id and not candidates:
         raise RefusedError(f"It has no schedule {wanted_id!r}; choose from {listed or 'none'}.")
-    entries: dict[str | None, dict] = {each: {} for each in ids}
+    elements = _schedule_elements(candidates[0]) if candidates else []
+
+    entries: dict[str | None, dict] = {waypoint_id: {} for waypoint_id in waypoint_ids}
+    for element in elements:
+        waypoint_id = element.get("waypointId")
+        if waypoint_id not in entries:
+            return f"it names a waypoint {str(waypoint_id)[:20]!r} that the route lacks", []
+        entries[waypoint_id].update(element.attrib)
+    notes = []
+    if len(schedules) > 1:
+        notes.append(f"The file has the schedules {listed}, and {candidates[0].get('id')} is used.")
+    return _xml_schedule([entries[waypoint_id] for waypoint_id in waypoint_ids]), notes
+
+
+def _schedule_elements(schedule: Element) -> list[Element]:
+    """The manual ones and then the calculated ones, so that where both give a value, the calculated one stands."""
+    elements = []
     for part in ("manual", "calculated"):
         # RTZ 1.0's schema spells it without the c.
-        for element in (
-            each
-            for schedule in chosen
-            for name in ("scheduleElement", "sheduleElement")
-            for each in schedule.findall(f"{{*}}{part}/{{*}}{name}")
-        ):
-            if element.get("waypointId") not in entries:
-                return f"it names a waypoint {str(element.get('waypointId'))[:20]!r} that the route lacks", []
-            entries[element.get("waypointId")] |= element.attrib
-    notes = [f"The file has the schedules {listed}, and {chosen[0].get('id')} is used."] if len(schedules) > 1 else []
-    return _schedule([entries[each] for each in ids]), notes
-
-
-def _schedule(entries: list[dict]) -> pd.DataFrame | str:
-    texts = pd.DataFrame(entries, columns=["eta", "etd", "speed", "stay"], dtype=object)
-    try:
-        times = {
-            name: pd.to_datetime(texts[name], format="ISO8601", utc=True).dt.tz_localize(None)
-            for name in ("eta", "etd")
-        }
-        stays_h = pd.to_timedelta(texts["stay"]) / timedelta(hours=1)
-        return pd.DataFrame(times).assign(speed_kt=pd.to_numeric(texts["speed"]), stay_h=stays_h)
-    except (ValueError, OverflowError) as error:
-        return f"a value cannot be read: {str(error).split('. You might')[0][:100]}"
+        for spelling in ("scheduleElement", "sheduleElement"):
+            elements += schedule.findall(f"{{*}}{part}/{{*}}{spelling}")
+    return elements

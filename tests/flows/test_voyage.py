@@ -2,7 +2,6 @@ import json
 import re
 from datetime import datetime, timedelta
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +12,8 @@ from tasks.simulation.feeds import deck_text
 from tasks.simulation.services import Reply
 from tasks.simulation.weather import Season
 from tasks.sources.geography import is_land
-from tasks.voyage.briefing import _Map
+from tasks.voyage.chart import Box
+from tasks.voyage.route_map import Projection, land_path
 from tests.feeds import states, voyage
 from tests.helpers import DATA, load, load_text, needs_data, query
 
@@ -32,13 +32,8 @@ def test_day_one_answers_from_the_feeds_with_a_briefing_and_geojson(stand_in, ho
     answer = voyage(home, across(stand_in.season), "--depart", "now", "--limit", "45")
     assert answer["status"] == "assessed" and answer["p34"] > 0.75 and answer["closest_km"] < 60
     assert answer["p34"] >= answer["p_limit"] >= answer["p50"] >= answer["p64"] > 0
-    assert (
-        answer["issued_at"]
-        == answer["departs_at"]
-        == "2021-07-23T10:00:00Z"
-        < answer["onset34_at"]
-        < answer["closest_at"]
-    )
+    assert answer["issued_at"] == answer["departs_at"] == "2021-07-23T10:00:00Z"
+    assert answer["departs_at"] < answer["onset34_at"] < answer["closest_at"]
     (storm,) = answer["storms"]
     assert storm["inputs"]["track"] == {"source": "JTWC official forecast, with published errors", "age_h": 4}
     assert "wind radii" in storm["inputs"]["size"]["source"] and query(home, "SELECT count(*) FROM storms") == [(1,)]
@@ -48,11 +43,9 @@ def test_day_one_answers_from_the_feeds_with_a_briefing_and_geojson(stand_in, ho
     assert later["closest_km"] > 150 and "east" in later["closest_bearing"]
     page = Path(answer["briefing"]).read_text()
     assert "may pass on either side" in page and "semicircle" not in page
-    assert (
-        len(page) < 60_000
-        and page.count("not waves") == 1
-        and not any(each in page for each in ("<b>", "http", "<script"))
-    )
+    assert len(page) < 60_000
+    assert page.count("not waves") == 1
+    assert not any(each in page for each in ("<b>", "http", "<script"))
     kinds = {each["properties"]["kind"] for each in json.loads(Path(answer["geojson"]).read_text())["features"]}
     assert kinds == {"route", "waypoint", "past track", "forecast track", "storm", "contour"}
     stand_in.calls.clear()
@@ -62,10 +55,9 @@ def test_day_one_answers_from_the_feeds_with_a_briefing_and_geojson(stand_in, ho
 def test_what_is_beyond_the_forecast_or_any_feed_is_never_called_safe(stand_in, home, clock):
     clock(NOW)
     assert voyage(home, [(5, 150), (5, 155)], "--depart", "now", "--offline")["p34"] is None and stand_in.calls == []
-    far, long, late = (
-        voyage(home, [(5, 150), (5, east)], "--depart", day)
-        for east, day in ((155, "now"), (175, "now"), (155, "2021-08-01"))
-    )
+    far = voyage(home, [(5, 150), (5, 155)], "--depart", "now")
+    long = voyage(home, [(5, 150), (5, 175)], "--depart", "now")
+    late = voyage(home, [(5, 150), (5, 155)], "--depart", "2021-08-01")
     assert (far["status"], far["p34"], long["status"], late["status"]) == ("assessed", 0, "partial", "unknown")
     assert [each["high_kt"] for each in long["waypoints"]] == [0, None]
     # The West Pacific's feeds say nothing of the South Atlantic, nor NHC's.
@@ -135,10 +127,10 @@ def test_crossing_mangkhuts_path(home, files):
 
 @pytest.mark.parametrize("box", [(116, 131, 17, 29), (-100, -75, 18, 35), (140, 200, -45, -10), (70, 95, 5, 25)])
 def test_the_maps_land_is_where_the_land_is(box):
-    chart, random = _Map(None, SimpleNamespace(box=box)), np.random.default_rng(0)
-    places = random.uniform(box[::2], box[1::2], (2000, 2))
+    projection = Projection(Box(*box))
+    places = np.random.default_rng(0).uniform(box[::2], box[1::2], (2000, 2))
     is_drawn = np.zeros(len(places), bool)
-    for outline in re.findall(r"M([^z]+)z", chart.land()):
+    for outline in re.findall(r"M([^z]+)z", land_path(projection)):
         corners = np.array(outline.replace("l", " ").split(), float).reshape(-1, 2).cumsum(axis=0)
-        is_drawn |= Outline(corners).contains_points(chart.project(places))
+        is_drawn |= Outline(corners).contains_points(projection.project(places))
     assert (is_drawn == is_land(places[:, 1], places[:, 0])).mean() > 0.97

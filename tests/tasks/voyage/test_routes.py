@@ -8,7 +8,7 @@ from pyproj import Geod
 
 from schemas import geo
 from schemas.errors import CyclaneError
-from tasks.voyage.chart import cut_at_date_line
+from tasks.voyage.geojson import cut_at_date_line
 from tasks.voyage.passage import plan_passage
 from tasks.voyage.routes import read_route
 from tests.helpers import DATA, needs_data
@@ -42,10 +42,10 @@ def test_a_rhumb_line_keeps_one_course_at_an_even_pace(latitude_a, longitude_a, 
 
 
 def test_legs_cross_the_date_line_the_short_way(tmp_path):
-    rhumb, circle = (passage(tmp_path, f"lat,lon,geometry\n60,170,\n60,-170,{way}\n") for way in ("", "Great circle"))
-    assert rhumb.arrivals_h[-1] == pytest.approx(60.04, abs=0.01) and circle.arrivals_h[-1] == pytest.approx(
-        59.81, abs=0.01
-    )
+    rhumb = passage(tmp_path, "lat,lon,geometry\n60,170,\n60,-170,\n")
+    circle = passage(tmp_path, "lat,lon,geometry\n60,170,\n60,-170,Great circle\n")
+    assert rhumb.arrivals_h[-1] == pytest.approx(60.04, abs=0.01)
+    assert circle.arrivals_h[-1] == pytest.approx(59.81, abs=0.01)
     assert np.ravel(rhumb.places(rhumb.arrivals_h[-1:] * 0.75)) == pytest.approx([60, -175])
     assert circle.places(circle.arrivals_h[-1:] / 2)[0] == pytest.approx(
         np.degrees(np.arctan(3**0.5 / np.cos(np.radians(10))))
