@@ -19,7 +19,7 @@ from tasks.sources.registry import SOURCES
 from tasks.voyage.answer import answer_voyage
 from tasks.voyage.passage import plan_passage
 from tasks.voyage.routes import read_route
-from tasks.voyage.run import Briefed, write_briefing
+from tasks.voyage.run import Briefing, write_briefing
 from warehouse.home import Home
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def risk_today(home: Home) -> Bulletin:
     return risk_bulletin(risks, home.is_simulated)
 
 
-def brief_voyage(home: Home) -> Briefed:
+def brief_voyage(home: Home) -> Briefing:
     """Writes the route and the briefing of a ship that means to cross ahead of the last storm."""
     route_path = home.path / ROUTE_FILE
     route_path.write_text(ROUTE_CSV)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from model.core.units import MS_PER_KNOT
 from model.risk.plane import resampled
 
 KM_PER_NMI = 1.852
-MS_PER_KNOT = 1852 / 3600
 # NHC's Atlantic cone of 2018, which held two thirds of its track errors of 2013-2017. The first is our own.
 CONE_LEADS_H = np.array([0.0, 3, 12, 24, 36, 48, 72, 96, 120])
 CONE_RADII_NMI = np.array([12.0, 16, 26, 43, 56, 74, 103, 151, 198])

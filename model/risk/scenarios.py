@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from model.core.units import MS_PER_KNOT
 from model.risk import errors, land
 from model.risk.errors import CorrelatedNoise
 from model.risk.exposure import HORIZON_H, HOURS, Scenarios
@@ -15,8 +16,8 @@ from model.risk.vortex import SHAPE, Vortex
 SCENARIOS = 1000
 MAX_WIND_MS = 100.0
 TROPICS_DEG = 30
-GALE_MS = 34 * errors.MS_PER_KNOT
-NEAR_GALE_MS = 28 * errors.MS_PER_KNOT
+GALE_MS = 34 * MS_PER_KNOT
+NEAR_GALE_MS = 28 * MS_PER_KNOT
 KM_PER_H_PER_MS = 3.6
 
 # Track errors are drawn twice a day and interpolated, since a storm does not zigzag from hour to hour.

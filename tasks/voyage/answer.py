@@ -132,7 +132,7 @@ class Answer:
         return notes
 
 
-def require_future(passage: Passage, at: datetime) -> None:
+def require_departure_after(passage: Passage, at: datetime) -> None:
     """Refuses a passage that leaves before the issue time."""
     if passage.departs_at < at:
         raise CyclaneError(

@@ -51,8 +51,8 @@ class TrackLines(NamedTuple):
 class Chart:
     box: Box
     route: np.ndarray
-    # By the storm's name.
-    tracks: dict[str, TrackLines]
+    # Each with its storm's name, which two may share as one agency hands over to another.
+    tracks: list[tuple[str, TrackLines]]
     # The chance of 34 kt at fixed places within the forecast.
     contours: contourpy.ContourGenerator
 
@@ -64,11 +64,11 @@ def chart_of(answer: Answer) -> Chart:
     within_forecast_h = HORIZON_H - answer.lead_h(answer.passage.departs_at)
     route_in_view = route[route_hours <= max(within_forecast_h, 24) + 24]
 
-    tracks = {}
+    tracks = []
     in_view = [route_in_view]
     for storm in answer.storms:
         track = _track_lines(storm, near_longitude=route_in_view[:, 0].mean())
-        tracks[storm.name] = track
+        tracks.append((storm.name, track))
         for approach in answer.planned.approaches:
             if approach.storm is storm and approach.distance_km < IN_VIEW_KM:
                 day_after_h = int(answer.lead_h(approach.time)) + 24

@@ -22,7 +22,7 @@ def as_geojson(answer: Answer, chart: Chart, summary: dict) -> dict:
     features = _line_features([chart.route], kind="route", **single_values)
     for waypoint in summary["waypoints"]:
         features.append(_feature("Point", [waypoint["longitude"], waypoint["latitude"]], kind="waypoint", **waypoint))
-    for name, track in chart.tracks.items():
+    for name, track in chart.tracks:
         features += _storm_features(answer, name, track)
     for chance in CONTOUR_CHANCES:
         lines = list(chart.contours.lines(chance))

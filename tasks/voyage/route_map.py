@@ -91,7 +91,7 @@ def draw_map(answer: Answer, chart: Chart) -> RouteMap:
         land_path=land_path(projection),
         meridians=meridians,
         parallels=parallels,
-        storms=[_draw_storm(projection, answer, name, track) for name, track in chart.tracks.items()],
+        storms=[_draw_storm(projection, answer, name, track) for name, track in chart.tracks],
         route_path=line_path(projection.project(chart.route)),
         ship_marks=_ship_marks(projection, answer),
     )

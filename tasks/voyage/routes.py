@@ -199,7 +199,7 @@ def _rtz_schedule(
 ) -> tuple[pd.DataFrame | str, list[str]]:
     """The wanted schedule, or else the first, and a note on which that is if there was a choice."""
     listed = ", ".join(str(schedule.get("id")) for schedule in schedules)
-    candidates = [schedule for schedule in schedules if wanted_id is None or schedule.get("id") == wanted_id]
+    candidates = [schedule for schedule in schedules if not wanted_id or schedule.get("id") == wanted_id]
     if wanted_id and not candidates:
         raise RefusedError(f"It has no schedule {wanted_id!r}; choose from {listed or 'none'}.")
     elements = _schedule_elements(candidates[0]) if candidates else []

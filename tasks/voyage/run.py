@@ -15,13 +15,13 @@ from warehouse.home import Home
 
 
 @dataclass(frozen=True)
-class Briefed:
+class Briefing:
     answer: Answer
     # The answer as JSON, with the two files' paths.
     summary: dict
 
 
-def refresh_tracks(home: Home) -> None:
+def refresh_feeds(home: Home) -> None:
     """Reads every feed that was not read just now. One that fails leaves doubt, which the answer names."""
     # These load the readers and the HTTP client, which a replay or an offline voyage should not wait for.
     from tasks.download.feeds import feeds_due, read_feeds
@@ -39,7 +39,7 @@ def refresh_tracks(home: Home) -> None:
             log.warning("%s: %s", polled.feed.title, problem)
 
 
-def write_briefing(home: Home, answer: Answer, output: Path | None = None) -> Briefed:
+def write_briefing(home: Home, answer: Answer, output: Path | None = None) -> Briefing:
     """Writes the HTML briefing, to `output` or else in the home, and the GeoJSON beside it."""
     html_path = output or home.folder("briefings") / _file_name(answer)
     geojson_path = html_path.with_suffix(".geojson")
@@ -48,7 +48,7 @@ def write_briefing(home: Home, answer: Answer, output: Path | None = None) -> Br
     html_path.write_text(briefing_html(answer, chart), encoding="utf-8")
     geojson = as_geojson(answer, chart, summary)
     geojson_path.write_text(json.dumps(geojson, allow_nan=False), encoding="utf-8")
-    return Briefed(answer, {**summary, "briefing": str(html_path), "geojson": str(geojson_path)})
+    return Briefing(answer, {**summary, "briefing": str(html_path), "geojson": str(geojson_path)})
 
 
 def _file_name(answer: Answer) -> str:

@@ -10,11 +10,11 @@ from flows.cli.printing import print_section
 from schemas.errors import CyclaneError, RefusedError
 from schemas.units import utc_now
 from tasks.voyage import words
-from tasks.voyage.answer import SCOPE, answer_voyage, require_future
+from tasks.voyage.answer import SCOPE, answer_voyage, require_departure_after
 from tasks.voyage.assess import FLOOR_KT
 from tasks.voyage.passage import SPEED_LIMITS_KT, plan_passage
 from tasks.voyage.routes import read_route
-from tasks.voyage.run import Briefed, refresh_tracks, write_briefing
+from tasks.voyage.run import Briefing, refresh_feeds, write_briefing
 
 WIND_LIMIT_RANGE_KT = (FLOOR_KT, 250)
 
@@ -46,12 +46,12 @@ def assess_voyage(
         passage = plan_passage(route, departs_at, speed_kt)
     except RefusedError as error:
         raise CyclaneError(f"{route_path.name} is refused: {error}") from None
-    require_future(passage, issued_at)
+    require_departure_after(passage, issued_at)
 
     home = ready_home()
     is_replay = bool(at)
     if not is_replay and not is_offline:
-        refresh_tracks(home)
+        refresh_feeds(home)
     answer = answer_voyage(home, passage, issued_at, limit_kt, is_replay)
     briefed = write_briefing(home, answer, output)
     if as_json:
@@ -61,7 +61,7 @@ def assess_voyage(
     return briefed.summary["status"]
 
 
-def print_briefing(briefed: Briefed) -> None:
+def print_briefing(briefed: Briefing) -> None:
     """Prints the answer in words and tables, and where its files are."""
     answer = briefed.answer
     print("", words.title(answer), words.timing(answer), *words.findings(answer), sep="\n")

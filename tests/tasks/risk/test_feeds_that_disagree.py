@@ -1,7 +1,9 @@
 """Feeds that contradict each other, or tell only part of what they know."""
 
+import json
 from dataclasses import replace
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -142,3 +144,9 @@ def test_a_replay_of_a_voyages_own_time_gives_its_answer(feeds, home, clock):
 def test_a_replay_of_the_future_is_refused(feeds, home):
     with pytest.raises(CyclaneError, match="--at is in the future"):
         voyage(home, ROUTE, "--at", str(NOW + HOUR))
+
+
+def test_two_storms_with_one_name_are_both_drawn(feeds, home):
+    feeds.warn(TYPHOON, straight("WP192021", CYCLE, (24, 135), [80] * 8), dated_at=NOW)
+    features = json.loads(Path(voyage(home, ROUTE)["geojson"]).read_text())["features"]
+    assert [feature["properties"]["kind"] for feature in features].count("past track") == 2
