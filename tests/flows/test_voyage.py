@@ -40,7 +40,8 @@ def test_day_one_answers_from_the_feeds_with_a_briefing_and_geojson(stand_in, ho
         < answer["closest_at"]
     )
     (storm,) = answer["storms"]
-    assert storm["inputs"]["track"] == {"source": "JTWC official forecast, with published errors", "age_h": 4}
+    both_forecasts = "CMA and JTWC official forecasts in equal shares, with published errors"
+    assert storm["inputs"]["track"] == {"source": both_forecasts, "age_h": 4}
     assert "wind radii" in storm["inputs"]["size"]["source"] and query(home, "SELECT count(*) FROM storms") == [(1,)]
     earlier, *_, later = answer["departures"]
     assert (earlier["shift_h"], earlier["p34"], later["shift_h"]) == (-24, None, 24) and later["p34"] < answer["p34"]
