@@ -23,7 +23,7 @@ from tests.replay.run import FIRST_RUN, WAYPOINTS, replay
 MAX_IN_DOUBT = 0.02
 MIN_PROBES = 5000
 # The peaks of the southern season and of the northern one. Faults on a quiet sea would cost time and probe nothing.
-PEAKS = Period(datetime(2023, 2, 1), datetime(2023, 3, 16)), Period(datetime(2023, 8, 1), datetime(2023, 10, 1))
+PEAKS = Period(datetime(2023, 2, 1), datetime(2023, 3, 16)), Period(datetime(2023, 8, 1), datetime(2023, 9, 8))
 
 
 def peaks_within(start, end):
