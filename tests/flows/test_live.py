@@ -70,7 +70,7 @@ def test_a_live_run_forecasts_from_gfs_and_the_feeds_once_and_for_all(trained, s
     )
     assert set(risk["status"]) == {"assessed"} and not (risk["p34"] < risk["madiff"]).any() and risk["p34"].max() > 0.9
     assert (risk.groupby("waypoint_id")["p34"].diff().dropna() >= 0).all() and (risk["p50"] <= risk["p34"]).all()
-    assert " was at " in run.forecasts[-1].notes[0] and "kt on 23 Aug 06:00 UTC" in run.forecasts[-1].notes[0]
+    assert " was at " in run.forecasts[-1].notes[0] and "kt on 23 Jul 06:00 UTC" in run.forecasts[-1].notes[0]
     # An official forecast is not mixed with TCDM.
     assert (
         "TCDM" not in risk["inputs"][0]
