@@ -18,7 +18,7 @@ from tasks.download.fetches import Attempt, earlier_attempts, record_attempts
 from tasks.download.plan import Plan, lacks_disk, make_plan, newest_within
 from tasks.download.run import RequestQueue, run_request
 from tasks.ingest.inbox import load_inbox
-from tasks.ingest.load import Report
+from tasks.ingest.load import LoadReport
 from tasks.sources.base import DownloadableSource, RemoteFile, Request, Wanted
 from tasks.sources.clients.retry import stopping
 from tasks.sources.registry import find_downloadable
@@ -34,7 +34,7 @@ class Filled:
     """What a run has done for one source."""
 
     source: str
-    report: Report = field(default_factory=Report)
+    report: LoadReport = field(default_factory=LoadReport)
     attempts: list[Attempt] = field(default_factory=list)
     # Requests left for a later night, to keep within its allowance.
     deferred: int = 0
@@ -57,11 +57,11 @@ class Filled:
 class _RequestFailedError(CyclaneError):
     """Shows the task as failed in the UI, and still carries what it did."""
 
-    outcome: tuple[Report, list[Attempt]]
+    outcome: tuple[LoadReport, list[Attempt]]
 
 
 @task(name="download", task_run_name="{source_name} {request.label}", cache_policy=NO_CACHE)
-def download(home: Home, source_name: str, request: Request) -> tuple[Report, list[Attempt]]:
+def download(home: Home, source_name: str, request: Request) -> tuple[LoadReport, list[Attempt]]:
     """Fetches and loads one request, here or on a Dask worker."""
     if not is_home(home.path):
         raise CyclaneError(f"A Dask worker has no {home.path}; mount the home there, at the same path.")
@@ -77,7 +77,7 @@ def download(home: Home, source_name: str, request: Request) -> tuple[Report, li
     return report, attempts
 
 
-def _outcome(future: Future) -> tuple[Report, list[Attempt]]:
+def _outcome(future: Future) -> tuple[LoadReport, list[Attempt]]:
     try:
         return future.result()
     except _RequestFailedError as error:
@@ -116,7 +116,7 @@ def fill(home: Home, plan: Plan, wants: list[Wanted], filled: Filled) -> None:
 
 
 def _record_unpublished(home: Home, source: DownloadableSource, attempts: list[Attempt]) -> int:
-    """Records the files that the producer lacks, as absent if it has gone on without them. Returns how many it has."""
+    """Records the files that the producer lacks, as absent if it has gone on without them. Counts the absent."""
     unpublished = [attempt for attempt in attempts if attempt.status == "unpublished"]
     absent_files = set(source.download.passed_over(home, [attempt.file for attempt in unpublished]))
     judged = [replace(attempt, status="absent") if attempt.file in absent_files else attempt for attempt in unpublished]
@@ -149,7 +149,7 @@ def excuse_if_covered(home: Home, source: DownloadableSource, wants: list[Wanted
     log.info("%s", note)
 
 
-def _run_requests(home: Home, plan: Plan) -> Iterator[tuple[Report, list[Attempt]]]:
+def _run_requests(home: Home, plan: Plan) -> Iterator[tuple[LoadReport, list[Attempt]]]:
     """Yields each request's outcome, running a few at once until none is left that is worth making."""
     if not plan.requests:
         return

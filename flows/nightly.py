@@ -20,7 +20,7 @@ from tasks.download.periods import keep_complete, kept_wants, nightly_period
 from tasks.ingest.inbox import unclaimed
 from tasks.modelling.registry import current_models, current_or_newest_models
 from tasks.sources.base import DownloadableSource, Wanted
-from tasks.sources.registry import downloadable, switched_on
+from tasks.sources.registry import archive_sources, downloadable
 from warehouse.home import Home, require_simulated_or_real
 from warehouse.query import connect
 from warehouse.upkeep import tidy
@@ -102,7 +102,7 @@ def _work(home: Home, night: Night) -> None:
 
 
 def _fill_every_source(home: Home, night: Night, period: Period) -> None:
-    sources = switched_on(home)
+    sources = archive_sources(home)
     keep_complete(home, sources, Wanted(period))
     night.results = [_fill_source(home, source) for source in sources]
     for source, filled in zip(sources, night.results, strict=True):

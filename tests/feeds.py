@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from flows.cli.app import app
 from tasks.simulation import products
 from tasks.simulation.services import Reply
-from tasks.sources.advisory.bulletin import Bulletin, Point
+from tasks.sources.advisory.bulletin import AgencyBulletin, Point
 from tests.helpers import write
 
 HOUR = timedelta(hours=1)
@@ -23,7 +23,7 @@ def straight(track_id, cycle, place, winds_kt, per_day=(0, -5), is_final=False, 
         radii_nmi = {34: (60 + wind_kt,) * 4} if wind_kt >= 35 else {}
         return Point(cycle + lead_h * HOUR, north, east, wind_kt, is_tropical, 1020 - wind_kt, radii_nmi)
 
-    return Bulletin(
+    return AgencyBulletin(
         "NHC" if track_id[:2] in ("AL", "EP", "CP") and place[1] < 0 else "JTWC",
         track_id,
         name,

@@ -15,7 +15,8 @@ def backfill(
     storm: Annotated[str, typer.Option(metavar="NAME", help="In place of the days, with --season.")] = "",
     season: Annotated[int | None, typer.Option(metavar="YEAR", help="The storm's year.")] = None,
     source: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only ingest, and only this source, such as era5.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Download only this source, such as era5, and do not train."),
     ] = None,
     waypoint: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only for this waypoint.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan, and download nothing.")] = False,

@@ -10,7 +10,7 @@ from tasks.console import Section
 from tasks.download.periods import storm_period
 from tasks.download.plan import exceeds_allowance, lacks_disk, make_plan, plan_table
 from tasks.sources.base import DownloadableSource, Wanted
-from tasks.sources.registry import downloadable, switched_on
+from tasks.sources.registry import archive_sources, downloadable
 from warehouse.home import Home
 from warehouse.query import read_table
 
@@ -53,7 +53,7 @@ class BackfillRequest:
 
     def sources(self, home: Home) -> list[DownloadableSource]:
         """Those that it names, or else those that are switched on."""
-        return downloadable(self.source_names) if self.source_names else switched_on(home)
+        return downloadable(self.source_names) if self.source_names else archive_sources(home)
 
     def _days_or_season(self) -> Period:
         if self.first_day and self.last_day:

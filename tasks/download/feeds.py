@@ -13,10 +13,10 @@ from schemas.period import CLOCK_TOLERANCE
 from schemas.settings import Settings
 from schemas.tables import ADVISORIES, FEED_CHECKS, LISTINGS, LOADS, TRACKS, VALIDATIONS
 from schemas.units import utc_now
-from tasks.ingest.load import File, Report, ingest
+from tasks.ingest.load import File, LoadReport, ingest
 from tasks.sources.base import Context
 from tasks.sources.feeds.base import STORM_MEMORY, Feed, Listing, Look, basins_of_id
-from tasks.sources.feeds.client import FeedClient, Patience, Reply, side_by_side
+from tasks.sources.feeds.client import FeedClient, Patience, Product, side_by_side
 from tasks.sources.feeds.registry import FEEDS
 from warehouse.catalog import refresh_catalog
 from warehouse.commit import upsert
@@ -60,7 +60,7 @@ class Polled:
     look: Look
     clock_error: timedelta | None
     # What came of loading its products.
-    report: Report = field(default_factory=Report)
+    report: LoadReport = field(default_factory=LoadReport)
 
     @property
     def problems(self) -> list[str]:
@@ -146,7 +146,7 @@ def _load(home: Home, polled: Polled, stored_fixes: dict[str, datetime], flow_ru
     return replace(loaded, report=replace(report, problems=loaded.problems))
 
 
-def _saved(product: Reply, folder: Path) -> File:
+def _saved(product: Product, folder: Path) -> File:
     folder.mkdir()
     path = folder / product.name
     path.write_text(product.text, encoding="utf-8", newline="")

@@ -9,7 +9,7 @@ from pathlib import Path
 from schemas.errors import CyclaneError, NotPublishedError, TooLargeError
 from tasks.download.fetches import Attempt
 from tasks.download.plan import Plan
-from tasks.ingest.load import File, Refusal, Report, ingest
+from tasks.ingest.load import File, LoadReport, Refusal, ingest
 from tasks.sources.base import Context, DownloadableSource, RemoteFile, Request
 from warehouse.home import Home
 
@@ -49,7 +49,7 @@ class RequestQueue:
 
 def run_request(
     home: Home, source: DownloadableSource, request: Request, flow_run_id: str | None = None
-) -> tuple[Report, list[Attempt]]:
+) -> tuple[LoadReport, list[Attempt]]:
     """Fetches and loads the files, and returns what was loaded and how each went.
 
     A service's failure is an outcome, not an exception.
@@ -77,7 +77,7 @@ class _RequestRun:
     home: Home
     source: DownloadableSource
     flow_run_id: str | None
-    report: Report = field(default_factory=Report)
+    report: LoadReport = field(default_factory=LoadReport)
     attempts: list[Attempt] = field(default_factory=list)
     # The checksum of each file that has been refused once.
     refused_sha256: dict[RemoteFile, str] = field(default_factory=dict)
@@ -96,7 +96,7 @@ class _RequestRun:
             else:
                 self._conclude(file, refusal)
         # Refusals are left out, because the attempts tell of those that last.
-        self.report.add(Report(report.files, report.rows, report.set_aside, report.changes))
+        self.report.add(LoadReport(report.files, report.rows, report.set_aside, report.changes))
         # One at a time, so that splitting a request queues no more jobs than the whole would have.
         for file in this_round.to_fetch_next:
             self.load([file])

@@ -3,15 +3,15 @@
 from fnmatch import fnmatch
 from pathlib import Path
 
-from tasks.ingest.load import File, Report, ingest
-from tasks.sources.base import Context, Source
+from tasks.ingest.load import File, LoadReport, ingest
+from tasks.sources.base import Context, DownloadableSource
 from warehouse.home import Home
 
 
-def load_inbox(home: Home, source: Source, flow_run_id: str | None) -> Report:
+def load_inbox(home: Home, source: DownloadableSource, flow_run_id: str | None) -> LoadReport:
     """Loads the source's files, oldest first, and moves each to loaded/ or refused/."""
     if not source.inbox_pattern:
-        return Report()
+        return LoadReport()
     with home.lock("inbox"):
         paths = [path for path in _waiting_files(home) if fnmatch(path.name.lower(), source.inbox_pattern)]
         paths.sort(key=lambda path: path.stat().st_mtime)

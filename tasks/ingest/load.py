@@ -41,7 +41,7 @@ class Refusal:
 
 
 @dataclass
-class Report:
+class LoadReport:
     """What came of loading some files."""
 
     files: int = 0
@@ -52,7 +52,7 @@ class Report:
     problems: list[str] = field(default_factory=list)
     refusals: dict[Path, Refusal] = field(default_factory=dict)
 
-    def add(self, other: "Report") -> None:
+    def add(self, other: "LoadReport") -> None:
         self.files += other.files
         self.rows += other.rows
         self.set_aside += other.set_aside
@@ -74,7 +74,7 @@ def ingest(
     context: Context,
     flow_run_id: str | None = None,
     refreshes_catalog: bool = True,
-) -> Report:
+) -> LoadReport:
     """Loads the files in order. One that is refused does not stop the rest.
 
     A caller that has more to write, and will refresh the catalog itself, passes `refreshes_catalog=False`.
@@ -82,7 +82,7 @@ def ingest(
     unknown_options = set(context.options.given()) - set(source.options)
     if unknown_options:
         raise CyclaneError(f"--{unknown_options.pop()} does not apply to {source.name} files; leave it out.")
-    report = Report()
+    report = LoadReport()
     waiting: list[Load] = []
 
     def commit_waiting() -> None:
@@ -129,8 +129,8 @@ def _validated(source: Source, loads: list[Load]) -> list[Load]:
     return validated
 
 
-def _report_of(loads: list[Load], changes: Changes) -> Report:
-    report = Report(changes=changes)
+def _report_of(loads: list[Load], changes: Changes) -> LoadReport:
+    report = LoadReport(changes=changes)
     for load in loads:
         if load.verdict.refusal:
             report.refusals[load.path] = Refusal(load.sha256, load.verdict.refusal)

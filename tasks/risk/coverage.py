@@ -146,7 +146,7 @@ def _why_not_covered(basin: str, checks: list[dict]) -> str:
 
 
 def _latest_listings(checks: list[dict], listings: list[dict], judged_at: datetime) -> list[dict]:
-    """What each feed has listed since its last good look. A look that fails does not unsay the one before it."""
+    """What each feed has listed since its last good look. A look that fails leaves the one before it standing."""
     recent = [row for row in listings if row["checked_at"] >= judged_at - LISTING_LASTS]
     complete_at = {check["feed"]: check["checked_at"] for check in checks if check["is_complete"]}
     latest = {(row["feed"], row["track_id"]): row for row in recent}

@@ -14,8 +14,8 @@ from warehouse.query import basins_of
 
 # How far a large storm's gales reach from its centre.
 GALE_REACH_KM = 500.0
-# How fast a storm may stray from the track that it is carried on. `make reach` measures how often that is enough.
-STRAY_KM_PER_H = 25.0
+# How fast a storm may drift from the track that it is carried on. `make reach` measures how often that is enough.
+GROWTH_KM_PER_H = 25.0
 # How fast a storm may be moving if nothing says how it moves.
 FASTEST_KM_PER_H = 60.0
 # For each basin, the time within which its storms have brought gales to each cell outside it. `make reach` fits it.
@@ -35,7 +35,7 @@ class Doubt(Protocol):
 
 
 @dataclass(frozen=True)
-class UnseenSea:
+class UncoveredBasin:
     """A basin that may hold a storm of which nothing is known."""
 
     basin: str
@@ -52,7 +52,7 @@ class UnseenSea:
 
 
 @dataclass(frozen=True)
-class StrayStorm:
+class GrowingCircle:
     """A system that may be anywhere within a growing circle round the track that it is carried on."""
 
     reason: str
@@ -60,15 +60,15 @@ class StrayStorm:
     latitude: np.ndarray
     longitude: np.ndarray
     fix_age_h: float
-    stray_km_per_h: float = STRAY_KM_PER_H
+    growth_km_per_h: float = GROWTH_KM_PER_H
 
     def arrives_h(self, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
         ranges_km = distance_km(self.latitude[:, None], self.longitude[:, None], latitudes, longitudes)
         # No cyclone crosses the equator, though its gales may.
         is_same_hemisphere = (latitudes < 0) == (self.latitude[0] < 0)
         since_fix_h = self.fix_age_h + HOURS[:, None]
-        stray_km = np.where(is_same_hemisphere, self.stray_km_per_h * since_fix_h, 0.0)
-        is_within = ranges_km <= GALE_REACH_KM + stray_km
+        growth_km = np.where(is_same_hemisphere, self.growth_km_per_h * since_fix_h, 0.0)
+        is_within = ranges_km <= GALE_REACH_KM + growth_km
         first_h = HOURS[is_within.argmax(axis=0)]
         return np.where(is_within.any(axis=0), first_h, np.inf)
 

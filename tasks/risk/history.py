@@ -16,7 +16,7 @@ from tasks.risk.intensity import ModelledIntensities
 from tasks.risk.known import Disturbance, KnownStorms
 from tasks.risk.merge import MergedStorm, merge_storms
 from tasks.risk.motion import fit_motion
-from tasks.risk.reports import Report, read_reports
+from tasks.risk.reports import AgencyReport, read_reports
 from tasks.risk.state import State, state_of
 from tasks.risk.storm import KnownStorm
 from tasks.risk.unread import basins_listed, unread_storms
@@ -37,7 +37,7 @@ class Viewpoint:
     at: datetime
     # The moment at which warnings are current or late, and up to which looks at the feeds count.
     judged_at: datetime
-    knows: Callable[[Report], bool]
+    knows: Callable[[AgencyReport], bool]
 
     @classmethod
     def live(cls, at: datetime) -> "Viewpoint":
@@ -58,7 +58,7 @@ class Viewpoint:
         """A 6-hourly time with its own fix and warning, as forecasters verify."""
         published_by = at + WARNING_DELAY + WARNING_GRACE
 
-        def knows(report: Report) -> bool:
+        def knows(report: AgencyReport) -> bool:
             return report.issued_at <= at and report.published_at <= published_by
 
         judged_at = min(at + CYCLE_JUDGED_AFTER, utc_now())
@@ -107,14 +107,14 @@ class StormHistory:
         modelled = self.intensities.latest(storm.merged, storm.basin, storm.at)
         return replace(storm, motion=motion, modelled=modelled)
 
-    def _reports_known(self, viewpoint: Viewpoint) -> list[Report]:
+    def _reports_known(self, viewpoint: Viewpoint) -> list[AgencyReport]:
         first = bisect_left(self.reports, viewpoint.at - STORM_MEMORY, key=lambda report: report.issued_at)
         last = bisect_right(self.reports, viewpoint.judged_at + WARNING_GRACE, key=lambda report: report.issued_at)
         known = [report for report in self.reports[first:last] if viewpoint.knows(report)]
         return [report for report in known if not _is_lapsed_disturbance(report, viewpoint.at)]
 
 
-def _is_lapsed_disturbance(report: Report, at: datetime) -> bool:
+def _is_lapsed_disturbance(report: AgencyReport, at: datetime) -> bool:
     return bool(report.disturbance) and at - report.issued_at > DISTURBANCE_LASTS
 
 

@@ -16,7 +16,7 @@ from schemas.winds import share_of_one_minute
 from tasks.console import log
 from tasks.modelling.registry import has_files, read_files
 from tasks.risk.merge import MergedStorm
-from tasks.risk.reports import Report
+from tasks.risk.reports import AgencyReport
 from warehouse.home import Home
 from warehouse.query import Connection
 
@@ -92,7 +92,7 @@ class ModelledIntensities:
                 return ModelledIntensity(model.model_id, intensities, is_seen)
         return None
 
-    def _forecast(self, model_id: str, report: Report) -> pd.DataFrame | None:
+    def _forecast(self, model_id: str, report: AgencyReport) -> pd.DataFrame | None:
         """The stored rows for the report's storm and time, or failing that rows drawn now."""
         key = report.storm_id, report.issued_at
         if model_id not in self._stored:
@@ -133,11 +133,11 @@ def _learnt_basins(home: Home, model_id: str) -> list[str]:
     return card["scaling"]["places"]
 
 
-def _latest_synoptic_report(storm: MergedStorm, at: datetime) -> Report | None:
+def _latest_synoptic_report(storm: MergedStorm, at: datetime) -> AgencyReport | None:
     """The newest recent report of a 6-hourly time. Of several, one of 1-minute winds comes first."""
     recent = [report for report in storm.reports if report.issued_at >= at - FIX_LASTS]
     synoptic = [report for report in recent if report.issued_at == cycle_of(report.issued_at)]
-    return max(synoptic, key=lambda report: (report.issued_at, report.share), default=None)
+    return max(synoptic, key=lambda report: (report.issued_at, report.share_of_one_minute), default=None)
 
 
 def _by_storm_and_time(rows: pd.DataFrame) -> Forecasts:

@@ -10,7 +10,7 @@ from schemas.geo import position_text
 from schemas.period import HOUR
 from schemas.units import KNOTS_PER_MS
 from tasks.risk.coverage import Voucher
-from tasks.risk.doubt import Doubt, StrayStorm, UnseenSea
+from tasks.risk.doubt import Doubt, GrowingCircle, UncoveredBasin
 from tasks.risk.reports import Fix
 from tasks.risk.state import State
 from tasks.risk.storm import KnownStorm
@@ -48,7 +48,7 @@ class Disturbance:
             return np.where(np.isin(basins_of(latitudes, longitudes), self.basins), 0.0, np.inf)
         latitude = np.full(len(HOURS), self.fix.latitude)
         longitude = np.full(len(HOURS), self.fix.longitude)
-        circle = StrayStorm(self.sentence, latitude, longitude, (at - self.fix.time) / HOUR)
+        circle = GrowingCircle(self.sentence, latitude, longitude, (at - self.fix.time) / HOUR)
         return circle.arrives_h(latitudes, longitudes)
 
 
@@ -67,7 +67,7 @@ class KnownStorms:
     @property
     def doubts(self) -> list[Doubt]:
         overdue = [storm.doubt for storm in self.storms if storm.state is State.OVERDUE]
-        unseen = [UnseenSea(basin, cause) for basin, cause in self.gaps.items()]
+        unseen = [UncoveredBasin(basin, cause) for basin, cause in self.gaps.items()]
         return [*overdue, *unseen]
 
     def doubts_at(self, latitudes: np.ndarray, longitudes: np.ndarray) -> dict[str, np.ndarray]:

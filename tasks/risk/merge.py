@@ -14,7 +14,7 @@ from schemas.geo import distance_km
 from schemas.period import CYCLE, HOUR
 from schemas.units import KNOTS_PER_MS
 from tasks.ingest.link import SAME_STORM_KM
-from tasks.risk.reports import Fix, Report
+from tasks.risk.reports import AgencyReport, Fix
 
 # Positions are given to a tenth of a degree, so fixes closer in time than this say little of the motion between them.
 MIN_STEP = timedelta(hours=2)
@@ -32,10 +32,10 @@ TrackKey = tuple[str, str]
 class MergedStorm:
     """All the reports of one storm."""
 
-    reports: list[Report]
+    reports: list[AgencyReport]
 
     @cached_property
-    def newest(self) -> Report:
+    def newest(self) -> AgencyReport:
         """The report that has its newest fix."""
         return max(self.reports, key=_fix_rank)
 
@@ -74,14 +74,14 @@ class MergedStorm:
         return self.past_track[-1]
 
     @cached_property
-    def warnings(self) -> list[Report]:
+    def warnings(self) -> list[AgencyReport]:
         """Each agency's latest warning, unless another agency has since taken the storm over."""
         ranked = sorted((report for report in self.reports if report.is_warning), key=_revision_rank)
         latest = {report.agency: report for report in ranked}
         return [report for report in latest.values() if report.issued_at >= ranked[-1].issued_at - 2 * CYCLE]
 
     @cached_property
-    def forecasts(self) -> list[Report]:
+    def forecasts(self) -> list[AgencyReport]:
         """Each agency's official forecast of the last two cycles, the one that reaches furthest first."""
         usable = [
             warning
@@ -96,11 +96,11 @@ class MergedStorm:
         return sorted(current, key=_forecast_rank, reverse=True)
 
     @property
-    def forecast(self) -> Report | None:
+    def forecast(self) -> AgencyReport | None:
         """The official forecast that is shown as the storm's track."""
         return self.forecasts[0] if self.forecasts else None
 
-    def track_under(self, forecast: Report | None) -> list[Fix]:
+    def track_under(self, forecast: AgencyReport | None) -> list[Fix]:
         """The newest fix, then that forecast's later leads, then those of a longer one. Each has a wind."""
         track = [self.fix]
         if forecast is None:
@@ -112,7 +112,7 @@ class MergedStorm:
         return track
 
     @cached_property
-    def size_report(self) -> Report | None:
+    def size_report(self) -> AgencyReport | None:
         """The latest analysis that has wind radii."""
         recent = [report for report in self.reports if report.issued_at >= self.fix.time - OUTDATED_AFTER]
         with_radii = [report for report in recent if report.fixes[0].radii and report.fixes[0].wind_ms]
@@ -131,29 +131,36 @@ class MergedStorm:
         return replace(fix, wind_ms=max(estimates_ms, default=ASSUMED_WIND_MS))
 
 
-def _fix_rank(report: Report) -> tuple:
+def _fix_rank(report: AgencyReport) -> tuple:
     """The newest ranks highest. Of equals: a wind that needs no conversion, a warning, and the later revision."""
     has_wind = report.fixes[0].wind_ms is not None
-    return report.issued_at, has_wind, report.share, report.is_warning, *_revision_rank(report), report.agency
+    return (
+        report.issued_at,
+        has_wind,
+        report.share_of_one_minute,
+        report.is_warning,
+        *_revision_rank(report),
+        report.agency,
+    )
 
 
-def _forecast_rank(warning: Report) -> tuple:
+def _forecast_rank(warning: AgencyReport) -> tuple:
     """The one that reaches furthest ranks highest. Of equals, a wind that needs no conversion."""
-    return warning.fixes[-1].time, warning.share, warning.agency
+    return warning.fixes[-1].time, warning.share_of_one_minute, warning.agency
 
 
-def _revision_rank(report: Report) -> tuple:
+def _revision_rank(report: AgencyReport) -> tuple:
     """A warning's text comes before a deck's copy of it, which does not say whether another will follow."""
     return report.issued_at, report.published_at, report.is_final is not None, report.received_at
 
 
-def merge_storms(reports: list[Report]) -> list[MergedStorm]:
+def merge_storms(reports: list[AgencyReport]) -> list[MergedStorm]:
     """Groups the reports by storm.
 
     Two tracks are one storm if they have one id, or were in one place when both last had a fix. The stored storm_id
     is not enough: two feeds' tracks that shared no time when they first loaded were never linked.
     """
-    tracks: dict[TrackKey, list[Report]] = defaultdict(list)
+    tracks: dict[TrackKey, list[AgencyReport]] = defaultdict(list)
     for report in reports:
         tracks[report.catalogue, report.track_id].append(report)
     storms = []
@@ -163,7 +170,7 @@ def merge_storms(reports: list[Report]) -> list[MergedStorm]:
     return storms
 
 
-def _tracks_by_storm(tracks: dict[TrackKey, list[Report]]) -> list[frozenset[TrackKey]]:
+def _tracks_by_storm(tracks: dict[TrackKey, list[AgencyReport]]) -> list[frozenset[TrackKey]]:
     """For each storm, the keys of its tracks. The closest pairs are joined first."""
     groups = {key: frozenset([key]) for key in tracks}
     pairs = [(_apart_km(tracks[first], tracks[second]), first, second) for first, second in combinations(tracks, 2)]
@@ -177,7 +184,7 @@ def _tracks_by_storm(tracks: dict[TrackKey, list[Report]]) -> list[frozenset[Tra
     return list(dict.fromkeys(groups.values()))
 
 
-def _storm_and_invest(reports: list[Report]) -> tuple[list[Report], list[Report]]:
+def _storm_and_invest(reports: list[AgencyReport]) -> tuple[list[AgencyReport], list[AgencyReport]]:
     """An invest that has become a storm is dropped. One that goes on after the storm's last fix stands apart."""
     storm = [report for report in reports if not report.disturbance]
     invest = [report for report in reports if report.disturbance]
@@ -186,7 +193,7 @@ def _storm_and_invest(reports: list[Report]) -> tuple[list[Report], list[Report]
     return storm, invest if goes_on else []
 
 
-def _apart_km(first: list[Report], second: list[Report]) -> float:
+def _apart_km(first: list[AgencyReport], second: list[AgencyReport]) -> float:
     """How far apart two tracks were at the earlier one's end. Infinite if the other has no fix near that time."""
     ended, going = sorted((first, second), key=lambda track: track[-1].issued_at)
     fix = ended[-1].fixes[0]

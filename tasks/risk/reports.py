@@ -60,7 +60,7 @@ class Fix:
 
 
 @dataclass(frozen=True)
-class Report:
+class AgencyReport:
     """One statement by one agency: a single fix, or a warning with its forecast."""
 
     storm_id: str
@@ -72,7 +72,7 @@ class Report:
     fixes: tuple[Fix, ...]
     published_at: datetime
     # The agency's wind as a share of the 1-minute wind.
-    share: float = 1.0
+    share_of_one_minute: float = 1.0
     is_best_track: bool = False
     is_warning: bool = False
     received_at: datetime = datetime.min
@@ -92,7 +92,7 @@ class Report:
         return self.received_at if self.is_from_feed else self.published_at
 
 
-def read_reports(connection: Connection, period: Period) -> list[Report]:
+def read_reports(connection: Connection, period: Period) -> list[AgencyReport]:
     """The reports issued in the period, its end included, in the order of their issue."""
     bounds = [period.start, period.end]
     reports = [_archive_report(row) for row in rows_of(connection, ARCHIVE_FIXES, bounds)]
@@ -110,12 +110,12 @@ def _one_minute_ms(wind_ms: float | None, share: float) -> float | None:
     return None if wind_ms is None else wind_ms / share
 
 
-def _archive_report(row: dict) -> Report:
+def _archive_report(row: dict) -> AgencyReport:
     share = share_of_one_minute(row["agency"], row["wind_averaging_min"])
     is_tropical = row["category"] != EXTRATROPICAL_CATEGORY
     wind_ms = _one_minute_ms(row["wind_ms"], share)
     fix = Fix(row["time"], row["latitude"], row["longitude"], wind_ms, row["pressure_hpa"], is_tropical)
-    return Report(
+    return AgencyReport(
         storm_id=row["storm_id"],
         track_id=row["track_id"],
         catalogue=row["source"],
@@ -123,13 +123,13 @@ def _archive_report(row: dict) -> Report:
         name=row["name"],
         fixes=(fix,),
         published_at=row["time"] + WARNING_DELAY,
-        share=share,
+        share_of_one_minute=share,
         is_best_track=row["is_best_track"],
     )
 
 
-def _invest_report(row: dict) -> Report:
-    return Report(
+def _invest_report(row: dict) -> AgencyReport:
+    return AgencyReport(
         storm_id=row["track_id"],
         track_id=row["track_id"],
         catalogue="disturbances",
@@ -143,11 +143,11 @@ def _invest_report(row: dict) -> Report:
     )
 
 
-def _advisory_report(leads: list[dict]) -> Report:
+def _advisory_report(leads: list[dict]) -> AgencyReport:
     first = leads[0]
     share = share_of_one_minute(first["agency"], first["wind_averaging_min"])
     catalogue = "cma-live" if first["agency"] == "CMA" else "atcf"
-    return Report(
+    return AgencyReport(
         storm_id=first["storm_id"],
         track_id=first["track_id"],
         catalogue="disturbances" if first["alert"] else catalogue,
@@ -155,7 +155,7 @@ def _advisory_report(leads: list[dict]) -> Report:
         name=first["name"],
         fixes=tuple(_advisory_fix(lead, share) for lead in leads),
         published_at=first["published_at"] or first["issued_at"] + WARNING_DELAY,
-        share=share,
+        share_of_one_minute=share,
         is_warning=first["is_forecast"],
         received_at=first["received_at"],
         is_from_feed=first["is_from_feed"],

@@ -8,7 +8,7 @@ from schemas.period import CYCLE, HOUR, NEXT_WARNING_AFTER_CYCLE, WARNING_GRACE
 from schemas.units import KNOTS_PER_MS
 from tasks.risk.coverage import Coverage
 from tasks.risk.merge import OUTDATED_AFTER, MergedStorm
-from tasks.risk.reports import Fix, Report
+from tasks.risk.reports import AgencyReport, Fix
 from tasks.sources.feeds.registry import FEEDS
 
 # The strongest depression. The next step, 35 kt, is a gale.
@@ -44,9 +44,11 @@ def state_of(storm: MergedStorm, basin: str, coverage: Coverage, judged_at: date
         return State.ENDED
     if is_closed:
         return State.OVERDUE if has_fresh_fix and _may_have_revived(storm, coverage) else State.CLOSED
-    is_promised = any(each.next_due_at and each.issued_at >= storm.fix.time - OUTDATED_AFTER for each in open_warnings)
-    is_unwarned = has_fresh_fix or (storm.fix.is_tropical and not is_dropped)
-    return State.OVERDUE if is_promised or is_unwarned else State.CLOSED
+    recent_warnings = [each for each in open_warnings if each.issued_at >= storm.fix.time - OUTDATED_AFTER]
+    expects_next_warning = any(warning.next_due_at for warning in recent_warnings)
+    # A storm that still gets fixes should have a warning, and so should a tropical one that no list has dropped.
+    should_have_warning = has_fresh_fix or (storm.fix.is_tropical and not is_dropped)
+    return State.OVERDUE if expects_next_warning or should_have_warning else State.CLOSED
 
 
 def _state_in_archive(has_fresh_fix: bool, can_blow: bool) -> State:
@@ -56,14 +58,14 @@ def _state_in_archive(has_fresh_fix: bool, can_blow: bool) -> State:
     return State.CLOSED if can_blow else State.ENDED
 
 
-def _is_last(warning: Report, coverage: Coverage) -> bool:
+def _is_last(warning: AgencyReport, coverage: Coverage) -> bool:
     """True for a final warning. CMA's do not say that they are, but its list says when a storm has stopped."""
     if warning.is_final is not None:
         return warning.is_final
     return coverage.closed_at.get(warning.track_id, datetime.min) >= warning.issued_at
 
 
-def _is_current(warning: Report, coverage: Coverage, judged_at: datetime) -> bool:
+def _is_current(warning: AgencyReport, coverage: Coverage, judged_at: datetime) -> bool:
     """True until the next is late, or its agency lists one that could not be read, which may be a special one."""
     for row in coverage.listings:
         if row["track_id"] == warning.track_id and row["problem"] and FEEDS[row["feed"]].agency == warning.agency:

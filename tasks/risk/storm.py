@@ -15,10 +15,10 @@ from model.risk.vortex import fit_shape
 from schemas.geo import position_text
 from schemas.period import HOUR
 from schemas.units import KNOTS_PER_MS
-from tasks.risk.doubt import FASTEST_KM_PER_H, STRAY_KM_PER_H, StrayStorm
+from tasks.risk.doubt import FASTEST_KM_PER_H, GROWTH_KM_PER_H, GrowingCircle
 from tasks.risk.intensity import ModelledIntensity
 from tasks.risk.merge import MergedStorm
-from tasks.risk.reports import Fix, Report
+from tasks.risk.reports import AgencyReport, Fix
 from tasks.risk.state import State
 from tasks.sources.geography import is_land
 
@@ -67,7 +67,7 @@ class KnownStorm:
         """What its scenarios are drawn from, under the forecast that is shown."""
         return self._outlook_under(self.merged.forecast)
 
-    def _outlook_under(self, forecast: Report | None) -> Outlook:
+    def _outlook_under(self, forecast: AgencyReport | None) -> Outlook:
         past = self._course(self.merged.past_track)
         track = self.merged.track_under(forecast)
         official = self._course(track) if forecast else None
@@ -113,7 +113,7 @@ class KnownStorm:
         return bool(self.merged.forecast) or len(self.merged.past_track) > 1
 
     @cached_property
-    def doubt(self) -> StrayStorm:
+    def doubt(self) -> GrowingCircle:
         """Where it may be, if it is overdue."""
         if self.merged.forecast:
             guide = "is carried on its last forecast"
@@ -121,13 +121,13 @@ class KnownStorm:
             guide = "is carried on its last motion"
         else:
             guide = "its motion is not known"
-        return StrayStorm(
+        return GrowingCircle(
             f"{self.name} is overdue: no current warning on it has been read. It was last at {self.last_seen}, "
             f"and {guide}.",
             self.central.latitude[0],
             self.central.longitude[0],
             fix_age_h=self._age_h(self.merged.fix.time),
-            stray_km_per_h=STRAY_KM_PER_H if self.has_known_motion else FASTEST_KM_PER_H,
+            growth_km_per_h=GROWTH_KM_PER_H if self.has_known_motion else FASTEST_KM_PER_H,
         )
 
     @cached_property

@@ -12,8 +12,8 @@ from schemas.period import CYCLE, HOUR, NEXT_WARNING_AFTER_CYCLE, WARNING_DELAY
 from schemas.tables.live import QUADRANTS, THRESHOLDS_KT
 from schemas.units import KM_PER_NMI, KNOTS_PER_MS, utc_now
 from tasks.simulation import products
-from tasks.simulation.weather import US_KT_PER_MS, Fix, Season, Storm
-from tasks.sources.advisory.bulletin import Bulletin, Point
+from tasks.simulation.weather import US_KT_PER_MS, Season, SimulatedFix, Storm
+from tasks.sources.advisory.bulletin import AgencyBulletin, Point
 
 LEADS_H = (12, 24, 36, 48, 72, 96, 120)
 # ATCF's code for each basin. The only East Pacific storm here is in the Central Pacific.
@@ -34,7 +34,7 @@ def _cycles(storm: Storm, until: datetime) -> list[datetime]:
     return [time for time in storm.track() if time <= until]
 
 
-def _forecast(storm: Storm, issued_at: datetime) -> dict[int, Fix]:
+def _forecast(storm: Storm, issued_at: datetime) -> dict[int, SimulatedFix]:
     """The official forecast by lead in hours, from 0. It drifts north of the truth, by 30 km a day."""
     forecast = {}
     for lead_h in (0, *LEADS_H):
@@ -101,12 +101,12 @@ def _b_deck_times(storm: Storm, until: datetime) -> list[datetime]:
     return sorted(times)
 
 
-def _latest_bulletin(season: Season, storm: Storm, until: datetime) -> Bulletin:
+def _latest_bulletin(season: Season, storm: Storm, until: datetime) -> AgencyBulletin:
     """The storm's latest warning. NHC warns in the western hemisphere, and hands a storm to JTWC at the date line."""
     *earlier_cycles, cycle = _cycles(storm, until)
     points = _us_points(storm, cycle)
     is_final = storm.fix(cycle + CYCLE) is None
-    return Bulletin(
+    return AgencyBulletin(
         agency="NHC" if wrap_longitude(points[0].longitude) < 0 else "JTWC",
         track_id=_track_id(season, storm),
         name=storm.name,
@@ -125,11 +125,11 @@ def _cma_head(storm: Storm, index: int, until: datetime) -> list:
     return [CMA_FIRST_ID + index, f"{storm.name.upper()}\n", None, f"21{index + 1:02d}", "", None, None, state]
 
 
-def _cma_values(fix: Fix) -> list:
+def _cma_values(fix: SimulatedFix) -> list:
     return [round(fix.longitude, 1), round(fix.latitude, 1), round(fix.pressure_hpa), round(fix.wind_ms)]
 
 
-def _cma_radii(fix: Fix) -> list[list]:
+def _cma_radii(fix: SimulatedFix) -> list[list]:
     wind_kt = fix.wind_ms * KNOTS_PER_MS
     rows = []
     for threshold_kt in CMA_THRESHOLDS_KT:
@@ -173,12 +173,12 @@ class FeedServices:
         """The storms that have formed so far, by their index in the season."""
         return {index: storm for index, storm in enumerate(self.season().storms) if storm.born_at <= self._until}
 
-    def _bulletins(self, agency: str) -> list[Bulletin]:
+    def _bulletins(self, agency: str) -> list[AgencyBulletin]:
         """The latest warning of each storm on which the agency was the last to warn."""
         bulletins = [_latest_bulletin(self.season(), storm, self._until) for storm in self._formed_storms().values()]
         return [bulletin for bulletin in bulletins if bulletin.agency == agency]
 
-    def _listed_bulletins(self, agency: str) -> list[Bulletin]:
+    def _listed_bulletins(self, agency: str) -> list[AgencyBulletin]:
         return [bulletin for bulletin in self._bulletins(agency) if self._until - bulletin.issued_at < LISTED_AFTER_END]
 
     def _jtwc_warnings(self, path: str) -> str | None:

@@ -14,7 +14,7 @@ from schemas import grid
 from schemas.period import HOUR
 from schemas.units import KNOTS_PER_MS
 from schemas.winds import GRADES_MS
-from tasks.simulation.weather import CENTRES, US_KT_PER_MS, Fix, Season
+from tasks.simulation.weather import CENTRES, US_KT_PER_MS, Season, SimulatedFix
 from tasks.sources.formats.netcdf import NETCDF_LOCK
 
 ERA5_UNITS = {"u10": "m s**-1", "v10": "m s**-1", "t2m": "K", "msl": "Pa"}
@@ -156,7 +156,7 @@ def write_cmorph(path: Path, hour_start: datetime, rain_mm_h: np.ndarray) -> Non
         dataset.to_netcdf(path, encoding={"cmorph": packing, "time": {"units": "seconds since 1970-01-01"}})
 
 
-def lsdiag_case(atcf_id: str, time: datetime, fix: Fix, rows: Mapping[str, Sequence[int]]) -> str:
+def lsdiag_case(atcf_id: str, time: datetime, fix: SimulatedFix, rows: Mapping[str, Sequence[int]]) -> str:
     """One case of SHIPS's 5-day file. `rows` has each predictor's values from hour 0, by its label."""
     wind_kt = fix.wind_ms * KNOTS_PER_MS
     position = f"{fix.latitude:6.1f} {abs(fix.longitude):6.1f}"

@@ -7,7 +7,7 @@ from datetime import datetime
 from schemas.geo import position_text, wrap_longitude
 from schemas.period import HOUR, WARNING_DELAY
 from schemas.tables.live import QUADRANTS
-from tasks.sources.advisory.bulletin import Bulletin, Point, Quadrants
+from tasks.sources.advisory.bulletin import AgencyBulletin, Point, Quadrants
 
 # The parts of JTWC's list, and the ATCF basin codes in each.
 JTWC_REGIONS = {"NWPAC-NIO-WARNINGS": ("WP", "IO"), "EPAC-CPAC-WARNINGS": ("EP", "CP"), "SH-WARNINGS": ("SH",)}
@@ -27,11 +27,11 @@ def _degrees(point: Point) -> str:
     return position_text(point.latitude, wrap_longitude(point.longitude))
 
 
-def _lead_h(bulletin: Bulletin, point: Point) -> int:
+def _lead_h(bulletin: AgencyBulletin, point: Point) -> int:
     return (point.valid_at - bulletin.issued_at) // HOUR
 
 
-def _name(bulletin: Bulletin) -> str:
+def _name(bulletin: AgencyBulletin) -> str:
     return (bulletin.name or "noname").upper()
 
 
@@ -79,18 +79,18 @@ def folder_index(names: Sequence[str]) -> str:
     return f"<html><h1>Index of /decks</h1>\n<pre>{links}</pre></html>"
 
 
-def jtwc_product(bulletin: Bulletin) -> str:
+def jtwc_product(bulletin: AgencyBulletin) -> str:
     """The bulletin's name in JTWC's products/ without the ending, such as wp2618."""
     short_year = bulletin.track_id[-2:]
     return f"{_basin_code(bulletin.track_id)}{_storm_number(bulletin.track_id)}{short_year}".lower()
 
 
-def _jtwc_storm(bulletin: Bulletin) -> str:
+def _jtwc_storm(bulletin: AgencyBulletin) -> str:
     """JTWC's short name for the storm, such as 26W."""
     return _storm_number(bulletin.track_id) + JTWC_LETTERS[_basin_code(bulletin.track_id)]
 
 
-def jtwc_list(bulletins: Sequence[Bulletin], dated_at: datetime) -> str:
+def jtwc_list(bulletins: Sequence[AgencyBulletin], dated_at: datetime) -> str:
     """JTWC's RSS list of its current warnings and alerts."""
     channel = f"<pubDate>{dated_at:%a, %d %b %Y %H:%M:%S} +0000</pubDate>"
     for region, basin_codes in JTWC_REGIONS.items():
@@ -100,7 +100,7 @@ def jtwc_list(bulletins: Sequence[Bulletin], dated_at: datetime) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n<rss version="2.0"><channel>{channel}</channel></rss>'
 
 
-def _jtwc_entry(bulletin: Bulletin) -> str:
+def _jtwc_entry(bulletin: AgencyBulletin) -> str:
     if bulletin.alert:
         heading = "<b>Tropical Cyclone Formation Alert WTPN21 <b>"
     else:
@@ -111,13 +111,13 @@ def _jtwc_entry(bulletin: Bulletin) -> str:
     return f"{heading}<br>\n<b>Issued at {bulletin.published_at:%d/%H%M}Z<b>\n<ul>{links}</ul>\n"
 
 
-def jtwc_tcw(bulletin: Bulletin) -> str:
+def jtwc_tcw(bulletin: AgencyBulletin) -> str:
     """JTWC's .tcw file of a warning or a formation alert."""
     body = _tcw_alert(bulletin) if bulletin.alert else _tcw_forecast(bulletin) + _jtwc_prose(bulletin)
     return f"{body}{_tcw_past_track(bulletin)}NNNN\n"
 
 
-def _tcw_alert(bulletin: Bulletin) -> str:
+def _tcw_alert(bulletin: AgencyBulletin) -> str:
     lines = [
         f"ALERT      ATCF MIL {_storm_number(bulletin.track_id)}X XXX {bulletin.issued_at:%y%m%d%H%M%S}",
         f"{bulletin.issued_at:%Y%m%d%H}",
@@ -129,7 +129,7 @@ def _tcw_alert(bulletin: Bulletin) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _tcw_forecast(bulletin: Bulletin) -> str:
+def _tcw_forecast(bulletin: AgencyBulletin) -> str:
     lines = [
         f"WTPN51 PGTW {bulletin.published_at:%d%H%M}",
         f"{bulletin.issued_at:%Y%m%d%H} {_jtwc_storm(bulletin)} {_name(bulletin):<10} {bulletin.number:03d}  01 270 10",
@@ -153,7 +153,7 @@ def _tcw_radii(point: Point) -> str:
     return text
 
 
-def _tcw_past_track(bulletin: Bulletin) -> str:
+def _tcw_past_track(bulletin: AgencyBulletin) -> str:
     number = _storm_number(bulletin.track_id)
     lines = []
     for fix in [*bulletin.past_track, bulletin.points[0]]:
@@ -162,12 +162,12 @@ def _tcw_past_track(bulletin: Bulletin) -> str:
     return "".join(lines)
 
 
-def jtwc_web_text(bulletin: Bulletin) -> str:
+def jtwc_web_text(bulletin: AgencyBulletin) -> str:
     """JTWC's web.txt file of a warning, which has only the prose."""
     return f"WTPN31 PGTW {bulletin.published_at:%d%H%M}\n{_jtwc_prose(bulletin)}NNNN\n"
 
 
-def _jtwc_prose(bulletin: Bulletin) -> str:
+def _jtwc_prose(bulletin: AgencyBulletin) -> str:
     analysis, *forecast = bulletin.points
     lines = [
         f"SUBJ/TYPHOON {_jtwc_storm(bulletin)} ({_name(bulletin)}) WARNING NR {bulletin.number:03d}//",
@@ -200,7 +200,7 @@ def _jtwc_prose_winds(point: Point) -> list[str]:
     return lines
 
 
-def nhc_bin(bulletin: Bulletin) -> str:
+def nhc_bin(bulletin: AgencyBulletin) -> str:
     """The bin in which NHC keeps the storm's products, such as AT3. Each basin has five, used in turn."""
     basin = _basin_code(bulletin.track_id).replace("AL", "AT")
     storm_number = int(_storm_number(bulletin.track_id))
@@ -213,12 +213,12 @@ def nhc_page_name(bin_number: str) -> str:
     return f"{office}TCM{bin_number}.shtml"
 
 
-def nhc_list(bulletins: Sequence[Bulletin]) -> str:
+def nhc_list(bulletins: Sequence[AgencyBulletin]) -> str:
     """NHC's CurrentStorms.json."""
     return json.dumps({"activeStorms": [_nhc_entry(bulletin) for bulletin in bulletins]})
 
 
-def _nhc_entry(bulletin: Bulletin) -> dict:
+def _nhc_entry(bulletin: AgencyBulletin) -> dict:
     analysis = bulletin.points[0]
     when_sent = _position_when_sent(bulletin)
     issuance = f"{bulletin.published_at:%Y-%m-%dT%H:%M}:00.000Z"
@@ -237,7 +237,7 @@ def _nhc_entry(bulletin: Bulletin) -> dict:
     }
 
 
-def _position_when_sent(bulletin: Bulletin) -> Point:
+def _position_when_sent(bulletin: AgencyBulletin) -> Point:
     """Where the storm is when the advisory is sent, 3 h along its forecast."""
     analysis, *forecast = bulletin.points
     following = forecast[0] if forecast else analysis
@@ -248,7 +248,7 @@ def _position_when_sent(bulletin: Bulletin) -> Point:
     return Point(analysis.valid_at + WARNING_DELAY, latitude, longitude, analysis.wind_kt)
 
 
-def nhc_text(bulletin: Bulletin) -> str:
+def nhc_text(bulletin: AgencyBulletin) -> str:
     """The text of NHC's forecast advisory."""
     analysis, *forecast = bulletin.points
     storm_type = "HURRICANE" if analysis.is_tropical else "POST-TROPICAL CYCLONE"

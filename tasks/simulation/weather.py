@@ -37,7 +37,7 @@ US_KT_PER_MS = 2.2
 
 
 @dataclass(frozen=True)
-class Fix:
+class SimulatedFix:
     """A storm's position and strength at one time."""
 
     latitude: float
@@ -66,7 +66,7 @@ class Storm:
     # Its age at a fix between cycles, as decks have at peaks and landfalls.
     off_cycle_fix_h: float | None = None
 
-    def fix(self, time: datetime) -> Fix | None:
+    def fix(self, time: datetime) -> SimulatedFix | None:
         """Its position and strength at that time. None before it forms and after it ends."""
         age_h = (time - self.born_at) / HOUR
         if not 0 <= age_h <= STORM_LIFE_H:
@@ -80,9 +80,9 @@ class Storm:
         land_decay = np.exp(-ashore_h / LAND_DECAY_H)
         share_of_peak = life_cycle * land_decay
         wind_ms = WEAKEST_MS + (self.peak_ms - WEAKEST_MS) * share_of_peak
-        return Fix(latitude, longitude, wind_ms)
+        return SimulatedFix(latitude, longitude, wind_ms)
 
-    def track(self, step: timedelta = CYCLE) -> dict[datetime, Fix]:
+    def track(self, step: timedelta = CYCLE) -> dict[datetime, SimulatedFix]:
         """Its fixes by time, one step apart, over its whole life."""
         fixes = {}
         time = self.born_at
@@ -131,7 +131,7 @@ class Season:
             self.storms.append(twin)
         return self
 
-    def _active_fixes(self, time: datetime) -> list[Fix]:
+    def _active_fixes(self, time: datetime) -> list[SimulatedFix]:
         fixes = [storm.fix(time) for storm in self.storms]
         return [fix for fix in fixes if fix]
 
@@ -168,19 +168,19 @@ class Season:
         return SEA_K - (SEA_K - CLOUD_TOP_K) * cloud.clip(0, 1)
 
 
-def _vortex_wind_ms(fix: Fix, range_km: np.ndarray) -> np.ndarray:
+def _vortex_wind_ms(fix: SimulatedFix, range_km: np.ndarray) -> np.ndarray:
     """The wind at that range from the centre, by Jelesnianski's (1966) profile."""
     core_radii = range_km / CORE_RADIUS_KM
     return CORE_SHARE * fix.wind_ms * 2 * core_radii / (1 + core_radii**2)
 
 
-def _vortex_pressure_drop_hpa(fix: Fix, range_km: np.ndarray) -> np.ndarray:
+def _vortex_pressure_drop_hpa(fix: SimulatedFix, range_km: np.ndarray) -> np.ndarray:
     """How far the pressure at that range is below the background, by Fujita's (1952) profile."""
     core_radii = range_km / CORE_RADIUS_KM
     return CORE_SHARE * (BACKGROUND_HPA - fix.pressure_hpa) / np.sqrt(1 + core_radii**2)
 
 
-def _storm_cloud(fix: Fix, elapsed_h: float, latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
+def _storm_cloud(fix: SimulatedFix, elapsed_h: float, latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
     """Cloud from 0 to 1: a core with spiral bands, wider and deeper in a stronger storm, and an eye in a typhoon."""
     range_km = distance_km(fix.latitude, fix.longitude, latitude, longitude)
     azimuth_rad = bearing_rad(fix.latitude, fix.longitude, latitude, longitude)

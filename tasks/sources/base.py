@@ -192,8 +192,6 @@ class Source:
     read: Callable[[Path, Context], Batch]
     # The names of the Options that it takes.
     options: tuple[str, ...] = ()
-    # The names of its files in the inbox, as a lower-case glob.
-    inbox_pattern: str | None = None
     # True if `cyclane ingest` also takes a zip or tar of its files.
     takes_bundles: bool = False
 
@@ -203,3 +201,5 @@ class DownloadableSource(Source):
     """A source whose files the runs can also fetch."""
 
     download: Download
+    # The names of its files in the inbox, as a lower-case glob.
+    inbox_pattern: str | None = None

@@ -70,7 +70,7 @@ def in_use(home: Home) -> list[DownloadableSource]:
     return [source for source in downloadable() if source.download.is_switched_on(home.settings)]
 
 
-def switched_on(home: Home) -> list[DownloadableSource]:
+def archive_sources(home: Home) -> list[DownloadableSource]:
     """What a backfill or the nightly run downloads without being told to."""
     return [source for source in in_use(home) if not source.download.is_live]
 

@@ -17,7 +17,7 @@ from model.risk.plane import resampled
 from schemas.tables.live import QUADRANTS, THRESHOLDS_KT
 from schemas.units import KM_PER_NMI, KNOTS_PER_MS
 from tasks.risk.merge import MergedStorm
-from tasks.risk.reports import Fix, Report, WindRadii
+from tasks.risk.reports import AgencyReport, Fix, WindRadii
 from tasks.risk.state import State
 from tasks.risk.storm import KnownStorm
 from tasks.sources.geography import is_land
@@ -104,7 +104,7 @@ def advisories():
                 for lead in forecasts[key, row.Date].itertuples():
                     valid_at = pd.Timestamp(lead.SynopticTime) + pd.Timedelta(hours=lead.LeadH)
                     fixes.append(fix(valid_at, lead, ahead.get((key, row.Date, lead.LeadH))))
-                yield Report(key, key, "atcf", "NHC", None, tuple(fixes), fixes[0].time, is_warning=True), best
+                yield AgencyReport(key, key, "atcf", "NHC", None, tuple(fixes), fixes[0].time, is_warning=True), best
 
 
 def comes_near_land(course):

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from schemas.geo import BASINS, distance_km
-from tasks.risk.doubt import CELL_DEG, GALE_REACH_KM, REACH_FILE, STRAY_KM_PER_H
+from tasks.risk.doubt import CELL_DEG, GALE_REACH_KM, GROWTH_KM_PER_H, REACH_FILE
 from tests.helpers import DATA
 from warehouse.query import basins_of
 
@@ -100,7 +100,7 @@ def within_stray_circle(tracks):
                 fixes["longitude"] + east_deg * hours / 12,
             )
             misses_km = distance_km(*carried, later["latitude"], later["longitude"])[later["wind_kt"] >= 34].dropna()
-            found += list(misses_km <= STRAY_KM_PER_H * hours)
+            found += list(misses_km <= GROWTH_KM_PER_H * hours)
     return {hours: f"{np.mean(found):.1%} of {len(found):,}" for hours, found in hits.items()}
 
 

@@ -124,7 +124,7 @@ def test_a_quarantined_batch_is_retried_ever_less_often_until_it_heals(fresh, st
 
 
 def test_a_new_cma_year_takes_over_and_a_revised_one_replaces_it(fresh, stand_in, clock, monkeypatch):
-    monkeypatch.setattr("flows.nightly.switched_on", lambda home: [SOURCES["cma"], SOURCES["ibtracs"]])
+    monkeypatch.setattr("flows.nightly.archive_sources", lambda home: [SOURCES["cma"], SOURCES["ibtracs"]])
     night(clock, 40)
     ids = query(fresh, "SELECT storm_id FROM storms ORDER BY first_fix_at")
     night(clock, 250)
@@ -150,7 +150,7 @@ def test_a_running_backfill_keeps_its_days_and_a_dead_ones_are_taken_up_within_t
 
 
 def test_it_trains_only_on_enough_new_data_and_always_forecasts(fresh, stand_in, clock, monkeypatch):
-    monkeypatch.setattr("flows.nightly.switched_on", lambda home: [SOURCES["cma"]])
+    monkeypatch.setattr("flows.nightly.archive_sources", lambda home: [SOURCES["cma"]])
     monkeypatch.setattr("flows.nightly.RETRAIN_SAMPLES", 30)
     season = Season(datetime(2020, 7, 20), storms=4)
     store_season(fresh, season, days=19)

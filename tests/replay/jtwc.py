@@ -14,7 +14,7 @@ from itertools import pairwise
 import numpy as np
 
 from tasks.simulation import products
-from tasks.sources.advisory.bulletin import Bulletin, Point
+from tasks.sources.advisory.bulletin import AgencyBulletin, Point
 from tests.helpers import DATA
 
 HOUR = timedelta(hours=1)
@@ -91,7 +91,7 @@ def warnings(track_id, name, fixes):
             promise = None if is_final else due_at + DELAY
             number = len(bulletins) + 1
             bulletins.append(
-                Bulletin(
+                AgencyBulletin(
                     "JTWC",
                     track_id,
                     name,
@@ -125,7 +125,7 @@ class JtwcArchive:
                 fixes if track_id[2:4] >= "90" and fixes[0].valid_at < time < fixes[-1].valid_at + 9 * HOUR else ()
             ):
                 if time - 9 * HOUR < fix.valid_at <= time - DELAY and (fix.wind_kt or 0) >= ALERT_KT:
-                    yield Bulletin("JTWC", track_id, None, [fix], fix.valid_at + DELAY, alert="formation")
+                    yield AgencyBulletin("JTWC", track_id, None, [fix], fix.valid_at + DELAY, alert="formation")
 
     def _deck(self, place, count):
         track_id, name, fixes = self.systems[place]

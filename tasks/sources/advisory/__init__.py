@@ -9,7 +9,7 @@ from schemas.errors import RefusedError
 from schemas.tables import ADVISORIES
 from tasks.sources.advisories import advisory_batch
 from tasks.sources.advisory import jtwc, nhc
-from tasks.sources.advisory.bulletin import Bulletin, bulletin_rows, plain_words
+from tasks.sources.advisory.bulletin import AgencyBulletin, bulletin_rows, plain_words
 from tasks.sources.base import Batch, Context, Source
 from tasks.sources.formats.text import read_text
 
@@ -33,7 +33,7 @@ def read(path: Path, context: Context) -> Batch:
     return advisory_batch("advisory", pd.DataFrame(rows))
 
 
-def read_bulletin(text: str, file_name: str = "") -> Bulletin:
+def read_bulletin(text: str, file_name: str = "") -> AgencyBulletin:
     """Reads any one warning or alert, whose own text says which format it is in."""
     try:
         bulletin = _read_any_format(plain_words(text), file_name)
@@ -44,7 +44,7 @@ def read_bulletin(text: str, file_name: str = "") -> Bulletin:
     return bulletin
 
 
-def _read_any_format(words: str, file_name: str) -> Bulletin:
+def _read_any_format(words: str, file_name: str) -> AgencyBulletin:
     if nhc.HEADER.search(words):
         return nhc.read_advisory(words)
     if jtwc.TCW_HEADER.search(words) or jtwc.PROSE_HEADER.search(words):

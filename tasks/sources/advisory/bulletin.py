@@ -40,7 +40,7 @@ class Seas:
 
 
 @dataclass(frozen=True)
-class Bulletin:
+class AgencyBulletin:
     """One warning or alert."""
 
     agency: str
@@ -102,7 +102,7 @@ def time_near(day_hour_minute: str, reference: datetime) -> datetime:
     raise ValueError(f"day {day} is not near {reference:%d %B %Y}")
 
 
-def bulletin_rows(bulletin: Bulletin, is_forecast: bool) -> list[dict]:
+def bulletin_rows(bulletin: AgencyBulletin, is_forecast: bool) -> list[dict]:
     """A row for each point, and an analysis row for each fix of the past track."""
     identity = {
         "agency": bulletin.agency,

@@ -8,7 +8,7 @@ from schemas.errors import RefusedError
 from tasks.sources.advisories import EARLY_NUMBERS, season_of, storm_name
 from tasks.sources.advisory.bulletin import (
     M_PER_FOOT,
-    Bulletin,
+    AgencyBulletin,
     Point,
     Seas,
     radii_by_threshold,
@@ -46,7 +46,7 @@ FIRST_SPECIAL_NUMBER = 50
 LONGEST_LIFE = timedelta(days=31)
 
 
-def read_warning(words: str, file_name: str) -> Bulletin:
+def read_warning(words: str, file_name: str) -> AgencyBulletin:
     """Reads one warning. `words` is the text as `plain_words` gives it.
 
     A `.tcw` has the numbers in a table, and then the same prose as a `web.txt`.
@@ -72,7 +72,7 @@ def read_warning(words: str, file_name: str) -> Bulletin:
 
     cycle = analysis.valid_at
     amendment = re.search(rf"\b(?:WARNING NR|{number}{letter} \S+) {warning_number}([A-Z])\b", words)
-    return Bulletin(
+    return AgencyBulletin(
         agency="JTWC",
         track_id=_track_id(BASIN_CODES[letter], int(number), cycle, file_name),
         name=storm_name(name or ""),
@@ -194,7 +194,7 @@ def _past_track(words: str) -> list[Point]:
     return list(fixes.values())
 
 
-def read_alert(words: str) -> Bulletin:
+def read_alert(words: str) -> AgencyBulletin:
     """Reads a formation alert, or its cancellation, at the disturbance's latest fix."""
     header = ALERT_HEADER.search(words)
     fixes = _past_track(words)
@@ -206,7 +206,7 @@ def read_alert(words: str) -> Bulletin:
     # The header has X for the basin. A disturbance keeps its letter when it moves into another.
     letter = re.search(rf"\b{number}([{BASIN_LETTERS}])\b", words)
     basin_code = BASIN_CODES[letter[1]] if letter else _basin_code_at(fix)
-    return Bulletin(
+    return AgencyBulletin(
         agency="JTWC",
         track_id=_track_id(basin_code, int(number), fix.valid_at),
         name=None,

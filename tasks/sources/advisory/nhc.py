@@ -9,7 +9,7 @@ from schemas.errors import RefusedError
 from tasks.sources.advisories import storm_name
 from tasks.sources.advisory.bulletin import (
     M_PER_FOOT,
-    Bulletin,
+    AgencyBulletin,
     Point,
     Quadrants,
     Seas,
@@ -35,14 +35,14 @@ PUBLISHED_AFTER_CYCLE = timedelta(hours=3)
 class CurrentStorm:
     """One entry of CurrentStorms.json."""
 
-    bulletin: Bulletin
+    bulletin: AgencyBulletin
     # Such as AT3: where the storm's texts are kept.
     bin_number: str
     # That of its latest forecast/advisory, or 0 if it has none yet.
     advisory_number: int
 
 
-def read_advisory(words: str) -> Bulletin:
+def read_advisory(words: str) -> AgencyBulletin:
     """Reads one forecast/advisory. `words` is the text as `plain_words` gives it."""
     headers = list(HEADER.finditer(words))
     if len(headers) > 1:
@@ -56,7 +56,7 @@ def read_advisory(words: str) -> Bulletin:
     analyses = _analyses(present, published_at)
     forecast = [_forecast_point(lead, published_at) for lead in leads if not _has_ended_by(lead)]
     next_due_at = _next_due_at(body, analyses[0].valid_at, published_at)
-    return Bulletin(
+    return AgencyBulletin(
         agency="NHC",
         track_id=_find(r"\b(?:AL|EP|CP)\d{6}\b", present, "storm id, such as AL132023")[0],
         name=storm_name(header["name"]),
@@ -186,7 +186,7 @@ def _current_storm(entry: dict) -> CurrentStorm:
         is_tropical=entry.get("classification") not in NOT_TROPICAL_CLASSES,
         pressure_hpa=_whole_number(entry.get("pressure")),
     )
-    bulletin = Bulletin("NHC", track_id, storm_name(entry.get("name") or ""), [fix], published_at=updated_at)
+    bulletin = AgencyBulletin("NHC", track_id, storm_name(entry.get("name") or ""), [fix], published_at=updated_at)
     advisory = entry.get("forecastAdvisory") or {}
     advisory_number = _whole_number(advisory.get("advNum")) or 0
     return CurrentStorm(bulletin, str(entry.get("binNumber")), advisory_number)

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from schemas.period import WARNING_GRACE
 from schemas.units import utc_now
 from tasks.sources.base import Source
-from tasks.sources.feeds.client import FeedClient, Reply
+from tasks.sources.feeds.client import FeedClient, Product
 
 # By the first two letters of an ATCF id. They say where a storm is filed, and its position says where it is.
 FILED_UNDER = {"WP": ("WP",), "IO": ("NI",), "SH": ("SI", "SP"), "AL": ("NA",), "EP": ("EP",), "CP": ("EP",)}
@@ -32,7 +32,7 @@ class Listing:
     previous_latitude: float | None = None
     previous_longitude: float | None = None
     next_due_at: datetime | None = None
-    products: tuple[Reply, ...] = ()
+    products: tuple[Product, ...] = ()
 
     @property
     def is_current(self) -> bool:

@@ -45,7 +45,7 @@ UNATTENDED = Patience(attempts=2, timeout_s=12, deadline_s=30)
 
 
 @dataclass(frozen=True)
-class Reply:
+class Product:
     """One product, as a server sent it."""
 
     name: str
@@ -99,7 +99,7 @@ class FeedClient:
         """How far this machine's clock is ahead, by the reply that agrees with it best."""
         return min(self._clock_errors, key=abs, default=None)
 
-    def get(self, url: str, name: str) -> Reply:
+    def get(self, url: str, name: str) -> Product:
         """Fetches one product within the time that is left."""
         left_s = max(self._ends_at - time.monotonic() - WIND_UP_S, 0.1)
         limits = {"http_timeout_s": min(self.settings.http_timeout_s, left_s), "download_deadline_s": left_s}
@@ -107,7 +107,7 @@ class FeedClient:
         with http.explained(url), requests.Session() as session:
             session.hooks["response"].append(self._note_clock)
             http.get(self.settings.model_copy(update=limits), session, url, body, max_bytes=MAX_REPLY_BYTES)
-        return Reply(name, http.without_password(url), body.getvalue())
+        return Product(name, http.without_password(url), body.getvalue())
 
     def each(self, calls: Sequence[Callable[[], T]]) -> list[T | CyclaneError]:
         """Runs the calls side by side within the time that is left, and gives each one's result or error."""

@@ -8,7 +8,7 @@ from schemas.period import NEXT_WARNING_AFTER_CYCLE
 from schemas.units import utc_now
 from tasks.sources import cma_live
 from tasks.sources.feeds.base import Feed, Listing, Look, frozen_list, omitted_storm
-from tasks.sources.feeds.client import FeedClient, Reply
+from tasks.sources.feeds.client import FeedClient, Product
 
 # CMA stops a storm that leaves its seas or turns extratropical, at any strength, and the list does not say when.
 LATEST_STOPPED = 3
@@ -46,7 +46,7 @@ def poll(client: FeedClient, followed: dict[str, str | None]) -> Look:
     return Look([*listings, *found], {"WP": problem} if problem else {}, is_alive=bool(entries))
 
 
-def _get(client: FeedClient, name: str) -> Reply:
+def _get(client: FeedClient, name: str) -> Product:
     """Fetches one product. The time in the query keeps a cache from answering."""
     return client.get(f"{client.settings.cma_live_url.rstrip('/')}/{name}?t={utc_now():%Y%m%d%H%M%S}", name)
 

@@ -16,7 +16,7 @@ from tasks.sources import atcf
 from tasks.sources.advisories import season_of
 from tasks.sources.clients import http
 from tasks.sources.feeds.base import FILED_UNDER, Feed, Listing, Look, basins_of_id
-from tasks.sources.feeds.client import FeedClient, Reply
+from tasks.sources.feeds.client import FeedClient, Product
 
 # Storms are numbered as they form, and few live this long. So all before a deck that has lain this long are over.
 LONGEST_LIFE = timedelta(days=30)
@@ -177,7 +177,7 @@ def _invest_listing(track_id: str, fixes: list[dict]) -> Listing:
     )
 
 
-def _read_deck(client: FeedClient, mirror: Mirror, track_id: str) -> tuple[Reply, list[dict]]:
+def _read_deck(client: FeedClient, mirror: Mirror, track_id: str) -> tuple[Product, list[dict]]:
     """The b-deck, and its fixes with the latest last."""
     name = f"b{track_id.lower()}.dat"
     reply = client.get(mirror.url(name, int(track_id[-4:])), name)
@@ -187,7 +187,7 @@ def _read_deck(client: FeedClient, mirror: Mirror, track_id: str) -> tuple[Reply
     return reply, sorted(fixes, key=lambda fix: fix["issued_at"])
 
 
-def _official_forecasts(client: FeedClient, mirror: Mirror, track_id: str) -> Reply | None:
+def _official_forecasts(client: FeedClient, mirror: Mirror, track_id: str) -> Product | None:
     """The a-deck's official lines. None if it has none, as in JTWC's public decks, or if it cannot be had."""
     name = f"a{track_id.lower()}.dat"
     for suffix in (".gz", ""):

@@ -8,7 +8,7 @@ from schemas.period import NEXT_WARNING_AFTER_CYCLE
 from tasks.sources import advisory
 from tasks.sources.advisory.nhc import CurrentStorm, read_current_storms
 from tasks.sources.feeds.base import Feed, Listing, Look, frozen_list, omitted_storm
-from tasks.sources.feeds.client import FeedClient, Reply
+from tasks.sources.feeds.client import FeedClient, Product
 from tasks.sources.feeds.warnings import Entry, fetch_listings, read_listing
 
 BASINS = ("NA", "EP")
@@ -42,7 +42,7 @@ def _fetch(client: FeedClient, entry: Entry) -> Listing:
     return read_listing(entry, client.get(f"{_root(client)}/text/{name}", name))
 
 
-def _with_position(listing: Listing, storm: CurrentStorm, positions: Reply) -> Listing:
+def _with_position(listing: Listing, storm: CurrentStorm, positions: Product) -> Listing:
     updated_at = storm.bulletin.issued_at
     return replace(
         listing,

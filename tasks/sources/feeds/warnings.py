@@ -9,7 +9,7 @@ from schemas.period import NEXT_WARNING_AFTER_CYCLE
 from schemas.units import utc_now
 from tasks.sources import advisory
 from tasks.sources.feeds.base import STORM_MEMORY, Listing
-from tasks.sources.feeds.client import FeedClient, Reply
+from tasks.sources.feeds.client import FeedClient, Product
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Entry:
 Fetch = Callable[[FeedClient, Entry], Listing]
 
 
-def read_listing(entry: Entry, reply: Reply) -> Listing:
+def read_listing(entry: Entry, reply: Product) -> Listing:
     """Raises unless the reply is a warning on that very storm, since a product's name is used again."""
     try:
         bulletin = advisory.read_bulletin(reply.text, reply.name)

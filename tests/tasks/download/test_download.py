@@ -24,7 +24,7 @@ from tasks.download.fetches import record_attempts
 from tasks.download.periods import keep_complete
 from tasks.download.plan import make_plan
 from tasks.download.run import run_request
-from tasks.ingest.load import Report
+from tasks.ingest.load import LoadReport
 from tasks.reports.tile_files import load_tile
 from tasks.simulation import cds
 from tasks.simulation.cds import KEY
@@ -55,7 +55,7 @@ def plan(home, source, period=DAY):
 
 def fill(home, name, period=DAY):
     """The report, with a problem for each failure."""
-    total = Report()
+    total = LoadReport()
     for request in plan(home, SOURCES[name], period):
         report, attempts = run_request(home, SOURCES[name], request, "run-1")
         record_attempts(home, name, attempts)

@@ -14,7 +14,7 @@ from tasks.modelling.forecast import forecast_model
 from tasks.modelling.splits import find_test
 from tasks.modelling.stored import StoredModel
 from tasks.simulation.files import lsdiag_case
-from tasks.simulation.weather import Fix
+from tasks.simulation.weather import SimulatedFix
 from tests.helpers import add_waypoints, frame, load, load_text, query, train_briefly
 from tests.simulated import tcir_row, write_tcir
 from warehouse.commit import upsert
@@ -85,7 +85,9 @@ def store_storm_signal(home, carrier, count):
                 "SHTD": [random.integers(360)],
             }
             cases.append(
-                lsdiag_case(f"WP{number % 90 + 1:02d}{season}", time, Fix(15, 130, wind_kt / 1.9438), predictors)
+                lsdiag_case(
+                    f"WP{number % 90 + 1:02d}{season}", time, SimulatedFix(15, 130, wind_kt / 1.9438), predictors
+                )
             )
     pixels = (
         np.dstack([make()[28:229, 28:229], *np.full((3, 201, 201), np.nan)]) if make else np.nan for make in frames

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+from schemas.tables import MODELS
 from tasks.modelling.names import MODEL_NAMES
 from tasks.modelling.spec import PERSISTENCE
 from tasks.modelling.specs import MODEL_SPECS
@@ -9,7 +10,7 @@ from tests.helpers import ROOT
 
 
 def test_every_model_has_a_name_a_spec_a_bulletin_and_persistence_to_beat():
-    assert list(MODEL_NAMES) == list(MODEL_SPECS) == list(MODEL_BULLETINS)
+    assert list(MODEL_NAMES) == list(MODEL_SPECS) == list(MODEL_BULLETINS) == list(MODELS["model"].choices)
     assert all(PERSISTENCE in spec.baselines for spec in MODEL_SPECS.values())
 
 

@@ -10,7 +10,7 @@ import pytest
 from schemas.period import Period
 from tasks.risk.history import StormHistory, Viewpoint
 from tasks.simulation import products
-from tasks.sources.advisory.bulletin import Bulletin, Point
+from tasks.sources.advisory.bulletin import AgencyBulletin, Point
 from tests.feeds import CYCLE, HOUR, LISTS, NOW, ROUTE, TYPHOON, a_deck, b_deck, cma_view, states, straight, voyage
 from tests.helpers import DATA, load, load_text, needs_data, query
 from warehouse.query import connect
@@ -176,7 +176,7 @@ def test_scenarios_are_centred_on_a_forecast_that_touches_land(home):
         home, "SELECT time, latitude, longitude, knots(wind_ms) / 0.871 FROM fixes WHERE name = 'Yagi' ORDER BY 1"
     )
     points = [Point(*fix[:3], round(fix[3])) for fix in fixes if (fix[0] - at) / HOUR in range(0, 121, 12)]
-    load_text(home, "atcf", a_deck(Bulletin("JTWC", "WP122024", "Yagi", points, None)))
+    load_text(home, "atcf", a_deck(AgencyBulletin("JTWC", "WP122024", "Yagi", points, None)))
     with connect(home) as connection:
         (storm,) = StormHistory(home, connection, Period(at, at)).known(Viewpoint.cycle(at)).storms
     assert np.median(storm.scenarios.vortex.maximum_ms[:, 72]) * 3600 / 1852 == pytest.approx(138, abs=2)

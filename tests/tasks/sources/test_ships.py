@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tasks.simulation.files import lsdiag_case
-from tasks.simulation.weather import Fix
+from tasks.simulation.weather import SimulatedFix
 from tasks.sources.base import Context
 from tasks.sources.ships import read
 from tests.helpers import load_text, query, refusal, write
@@ -95,5 +95,5 @@ def test_a_file_out_of_line_is_refused_with_its_cause(home, text, cause):
 
 @given(st.lists(st.integers(-999, 9998), min_size=21, max_size=21))
 def test_no_later_hour_can_reach_a_row(home, values):
-    text = lsdiag_case("WP012020", datetime(2020, 5, 1), Fix(10, 130, 20), {"U200": values})
+    text = lsdiag_case("WP012020", datetime(2020, 5, 1), SimulatedFix(10, 130, 20), {"U200": values})
     assert read(write(home, text), Context(home)).rows["upper_east_wind_kt"].tolist() == [values[0] / 10]
