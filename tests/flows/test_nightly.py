@@ -158,7 +158,8 @@ def test_it_trains_only_on_enough_new_data_and_always_forecasts(fresh, stand_in,
         promote(fresh, train_briefly(fresh, model).model_id)
     result = night(clock, 0).result()
     assert ["Training is skipped" in note for note in result.notes] == [True, True]
-    assert sorted(len(each.table.rows) for each in result.modelled.forecasts) == [1, 3]
+    # One storm's strength, and three waypoints' winds and chances.
+    assert sorted(len(each.table.rows) for each in result.modelled.forecasts) == [1, 3, 3]
     assert query(fresh, "SELECT count(*), count(DISTINCT storm_id) FROM intensity_forecasts") == [(20, 1)]
     assert len(list((fresh.path / "plots").glob("*tcdm*.png"))) == 1
     store_season(fresh, season, days=25)
