@@ -37,7 +37,7 @@ class Serving:
         return api(self.api_url, "flow_runs/filter", flow_runs={"id": {"any_": [run_id]}})[0]["state_name"]
 
     def outcome(self, run_id):
-        wait_for(lambda: self.state(run_id) in ("Completed", "Failed", "Crashed"))
+        wait_for(lambda: self.state(run_id) in ("Completed", "Failed", "Crashed"), deadline_s=600)
         return self.state(run_id)
 
     def kill(self):
