@@ -22,7 +22,7 @@ from tasks.reports.service_checks import service_findings
 from tasks.simulation.services import Reply, StandIn, serve
 from tasks.simulation.weather import Season
 from tasks.sources.base import Wanted
-from tasks.sources.registry import switched_on
+from tasks.sources.registry import archive_sources
 from warehouse.home import open_home
 from warehouse.query import connect
 
@@ -31,7 +31,7 @@ with serve(StandIn(Season(datetime(2021, 7, 20)))) as stand_in:
     stand_in.fault = lambda method, path: faults.get(path)
     os.environ.update(stand_in.environment, CYCLANE_TIDES="true")
     home = open_home()
-    (source,) = [source for source in switched_on(home) if source.name == "tides"]
+    (source,) = [source for source in archive_sources(home) if source.name == "tides"]
     wants = [Wanted(Period.of_days(date(2021, 7, 23), date(2021, 7, 25)))]
     seen = {"planned": [file.name for file in make_plan(home, source, wants).files]}
     for request in make_plan(home, source, wants).requests:
