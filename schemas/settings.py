@@ -67,6 +67,10 @@ class Settings(BaseSettings):
     nhc_url: str = Field(
         "https://ftp.nhc.noaa.gov/atcf/btk,https://ftp.nhc.noaa.gov/atcf/aid_public", description="The same for NHC's."
     )
+    ensemble_url: str = Field(
+        "https://data.ecmwf.int/forecasts https://storage.googleapis.com/ecmwf-open-data",
+        description="The roots that hold ECMWF's run folders, separated by spaces and tried in order.",
+    )
     gfs_url: str = Field(
         "https://noaa-gfs-bdp-pds.s3.amazonaws.com/gfs.{day}/{hour}/atmos/gfs.t{hour}z.pgrb2.0p25.f{step} "
         "https://nomads.ncep.noaa.gov/pub/data/nccf/com/gfs/prod/gfs.{day}/{hour}/atmos/gfs.t{hour}z.pgrb2.0p25.f{step}",
@@ -96,6 +100,8 @@ class Settings(BaseSettings):
     )
     notify_block: str | None = Field(None, description="A Prefect notification block, such as `slack-webhook/ops`.")
     notify_webhook_url: SecretStr | None = Field(None, description="Is sent `{subject, text}` as JSON.")
+    heartbeat_url: SecretStr | None = Field(None, description="Is requested after each scheduled run.")
+    public_url: str | None = Field(None, description="Where people open the server, if that is not its own address.")
 
     # The pretrained encoders.
     image_encoder: str = Field(

@@ -119,6 +119,11 @@ _CHANCE_COLUMNS = tuple(
     Column(f"p{threshold_kt}", "DOUBLE", f"The chance of reaching {threshold_kt} kt by valid_at; NULL if unknown.")
     for threshold_kt in THRESHOLDS_KT
 )
+_FURTHER_CHANCE_COLUMNS = (
+    Column("p34_unformed", "DOUBLE", "The part of p34 that only storms not yet formed bring.", since_format=2),
+    Column("p_seas4", "DOUBLE", "The chance that a cyclone raises seas of 4 m by valid_at.", since_format=2),
+)
+CHANCE_NAMES = tuple(column.name for column in (*_CHANCE_COLUMNS, *_FURTHER_CHANCE_COLUMNS))
 # Unknown is no forecast, so a run that knows more may replace it.
 _WAS_UNKNOWN = "old.status = 'unknown'"
 # A live run writes the storms' chances first, and its models may then raise them, once.
@@ -132,7 +137,7 @@ def _merged_chance(name: str) -> str:
 
 WIND_RISK = Table(
     "wind_risk",
-    "The chance of strong wind at each waypoint, from all active storms and never below MADiff's own. "
+    "The chance of strong wind at each waypoint, from all storms, formed or not, and never below MADiff's own. "
     "No row means unknown.",
     key=("waypoint_id", *ISSUE_KEY),
     columns=(
@@ -148,7 +153,8 @@ WIND_RISK = Table(
         ),
         Column("model_ids", "VARCHAR", "The models used, separated by commas."),
         INPUTS,
+        *_FURTHER_CHANCE_COLUMNS,
     ),
     keep_old_when=f"{LIVE_IS_NEVER_REWRITTEN} AND NOT ({_WAS_UNKNOWN}) AND NOT ({_MODELS_ARE_ADDED})",
-    merged={column.name: _merged_chance(column.name) for column in _CHANCE_COLUMNS},
+    merged={name: _merged_chance(name) for name in CHANCE_NAMES},
 )
