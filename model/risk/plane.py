@@ -32,6 +32,13 @@ def moved(
     return new_latitude, new_longitude
 
 
+def bracket(given_h: np.ndarray, wanted_h: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each wanted hour, the index of the given one before it, and its share of the way to the next."""
+    before = (np.searchsorted(given_h, wanted_h, side="right") - 1).clip(0, len(given_h) - 2)
+    share = (wanted_h - given_h[before]) / (given_h[before + 1] - given_h[before])
+    return before, share
+
+
 def resampled(values: np.ndarray, given_h: np.ndarray, wanted_h: np.ndarray, extends: bool = False) -> np.ndarray:
     """The values at the wanted hours, interpolated linearly along the last axis.
 
@@ -39,9 +46,8 @@ def resampled(values: np.ndarray, given_h: np.ndarray, wanted_h: np.ndarray, ext
     """
     if len(given_h) == 1:
         return np.repeat(values, len(wanted_h), axis=-1)
-    before = (np.searchsorted(given_h, wanted_h, side="right") - 1).clip(0, len(given_h) - 2)
+    before, share = bracket(given_h, wanted_h)
     after = before + 1
-    share = (wanted_h - given_h[before]) / (given_h[after] - given_h[before])
     share = share.astype(values.dtype)
     if not extends:
         share = share.clip(0, 1)

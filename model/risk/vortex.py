@@ -100,6 +100,10 @@ class Vortex:
         inner_share = np.minimum(range_km / eyewall_km, 1) ** eye_power(self.maximum_ms, self.latitude)
         return inner_share * outer_share * self._eyewall_wind_ms(unit_north, unit_east)
 
+    def value_at(self, north_km: np.ndarray, east_km: np.ndarray) -> np.ndarray:
+        """Its wind, by the name that any field has."""
+        return self.wind_ms(north_km, east_km)
+
     def reach_km(self, wind_ms: float) -> np.ndarray:
         """A distance from the centre beyond which no wind is that strong."""
         greatest_stretch = np.minimum(np.hypot(self.north_stretch, self.east_stretch), MAX_STRETCH)

@@ -137,8 +137,8 @@ def winds_along_kt(
         is_near = storm.scenarios.may_reach(latitudes, longitudes)
         if not is_near.any():
             continue
-        scenarios = storm.scenarios.at(leads_h[is_near])
-        storm_ms = scenarios.along(latitudes[is_near], longitudes[is_near], FLOOR_KT / KNOTS_PER_MS)
+        path = leads_h[is_near], latitudes[is_near], longitudes[is_near]
+        storm_ms = storm.scenarios.along(*path, FLOOR_KT / KNOTS_PER_MS)
         winds_ms[:, is_near] = np.maximum(winds_ms[:, is_near], storm_ms)
     return winds_ms * KNOTS_PER_MS
 

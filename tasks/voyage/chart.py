@@ -9,7 +9,7 @@ from typing import NamedTuple
 import contourpy
 import numpy as np
 
-from model.risk.exposure import HORIZON_H, HOURS
+from model.risk.exposure import HORIZON_H, NEVER
 from schemas.tables.tracks import THRESHOLDS_KT
 from schemas.units import KNOTS_PER_MS
 from tasks.risk.storm import KnownStorm
@@ -21,7 +21,6 @@ CONTOUR_CHANCES = (0.05, 0.3, 0.6, 0.9)
 # The contours are a picture, so they make do with fewer scenarios and times than the chances do.
 GRID_POINTS = 44
 CONTOUR_SCENARIOS = 200
-CONTOUR_HOURS = HOURS[::2]
 # A route is drawn through this many evenly timed places, and at most as many of its own points.
 ROUTE_POINTS = 300
 # A storm that stays further from the ship is not brought into view.
@@ -124,11 +123,9 @@ def _gale_contours(storms: list[KnownStorm], box: Box) -> contourpy.ContourGener
         np.linspace(box.west, box.east, GRID_POINTS), np.linspace(box.south, box.north, GRID_POINTS)
     )
     gale_ms = THRESHOLDS_KT[0] / KNOTS_PER_MS
-    last_time = len(CONTOUR_HOURS) - 1
     has_gale = np.zeros((CONTOUR_SCENARIOS, longitudes.size), bool)
     for storm in storms:
-        scenarios = storm.scenarios.first(CONTOUR_SCENARIOS).at(CONTOUR_HOURS)
-        peaks_ms = scenarios.peaks_ms(latitudes.ravel(), longitudes.ravel(), gale_ms, [last_time])[0]
-        has_gale |= peaks_ms >= gale_ms
+        scenarios = storm.scenarios.part(slice(CONTOUR_SCENARIOS))
+        has_gale |= scenarios.first_hours(latitudes.ravel(), longitudes.ravel(), gale_ms) < NEVER
     chances = has_gale.mean(axis=0).reshape(longitudes.shape)
     return contourpy.contour_generator(longitudes, latitudes, chances, line_type="Separate", fill_type="OuterOffset")

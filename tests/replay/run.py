@@ -14,7 +14,9 @@ import pandas as pd
 
 from schemas.geo import wrap_longitude
 from tasks.download.feeds import read_feeds
-from tasks.risk.table import NO_MEMBERS, issue_live_risk, risk_rows
+from tasks.risk.rows import risk_rows
+from tasks.risk.table import issue_live_risk
+from tasks.risk.weather import Weather
 from tasks.simulation.services import Reply, StandIn, serve
 from tasks.simulation.weather import DEMO_SEASON
 from tasks.sources.feeds.base import basins_of_id
@@ -122,7 +124,7 @@ def check_faulty(tally, healthy, faulty, spell, random):
     probes = probes_round(healthy, random)
     if probes.empty:
         return
-    right, given = (risk_rows(known, probes, NO_MEMBERS) for known in (healthy, faulty))
+    right, given = (risk_rows(Weather(known), probes) for known in (healthy, faulty))
     is_probe = right["lead_h"].isin(PROBE_LEADS_H) & (right["p34"] >= HIGH)
     is_assessed = is_probe & (given["status"] == "assessed")
     is_false = is_assessed & (given["p34"] < LOW)

@@ -76,8 +76,8 @@ def test_the_date_line_changes_no_wind(longitude):
         place = np.array([16.0]), np.array([(start - 5 + 180) % 360 - 180])
         scenarios = sample(westward(start), at_sea, None)
         return (
-            scenarios.peaks_ms(*place, 17, [120]).item(),
-            scenarios.along(*place, 17).max(),
+            scenarios.along(HOURS, *np.repeat(place, len(HOURS), axis=1), 17).max(),
+            scenarios.first_hours(*place, 17).item(),
             scenarios.may_reach(*place).item(),
         )
 

@@ -15,7 +15,8 @@ from schemas.geo import wrap_longitude
 from schemas.period import CYCLE, Period
 from tasks.download.feeds import read_feeds
 from tasks.risk.history import StormHistory, Viewpoint
-from tasks.risk.table import NO_MEMBERS, risk_rows
+from tasks.risk.rows import risk_rows
+from tasks.risk.weather import Weather
 from tasks.simulation.services import StandIn, serve
 from tasks.simulation.weather import season_active_at
 from tasks.sources.feeds.client import UNATTENDED
@@ -77,6 +78,7 @@ def test_no_loss_or_ageing_of_inputs_turns_a_likely_gale_into_an_all_clear(
     viewpoint = Viewpoint.replay(run + timedelta(hours=wait_h))
     healthy = history.known(viewpoint)
     probes = along_the_tracks(healthy)
-    is_likely = risk_rows(healthy, probes, NO_MEMBERS)["p34"] >= 0.5
-    answers = risk_rows(without(history, run, report_ages, look_ages).known(viewpoint), probes, NO_MEMBERS)[is_likely]
+    is_likely = risk_rows(Weather(healthy), probes)["p34"] >= 0.5
+    damaged = without(history, run, report_ages, look_ages).known(viewpoint)
+    answers = risk_rows(Weather(damaged), probes)[is_likely]
     assert len(answers) and answers[(answers["status"] == "assessed") & (answers["p34"] < 0.1)].empty
