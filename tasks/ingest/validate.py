@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from schemas.definition import Table
-from schemas.tables import TRACKS
+from schemas.tables import OFFICIAL_CHANCES, TRACKS
 from tasks.ingest.expectations import Result, run_suite, time_limits
 from tasks.sources.base import Batch
 
@@ -33,12 +33,20 @@ class Verdict:
 
 def validate_batches(table: Table, batches: list[Batch]) -> list[Verdict]:
     """One verdict for each batch, on its own rows and on any tracks that came with them."""
-    verdicts = validate_each(table, [batch.rows for batch in batches])
+    to_check = {place: batch.rows for place, batch in enumerate(batches) if not _is_rightly_empty(table, batch)}
+    verdicts = [Verdict(rows=batch.rows) for batch in batches]
+    for place, verdict in zip(to_check, validate_each(table, list(to_check.values())), strict=True):
+        verdicts[place] = verdict
     tracks = {place: batch.tracks for place, batch in enumerate(batches) if batch.tracks is not None}
     track_verdicts = validate_each(TRACKS, list(tracks.values()))
     for place, track_verdict in zip(tracks, track_verdicts, strict=True):
         verdicts[place] = _with_tracks(verdicts[place], track_verdict)
     return verdicts
+
+
+def _is_rightly_empty(table: Table, batch: Batch) -> bool:
+    """NHC sends its probabilities even when they list no place. Any other file with no rows is a mistake."""
+    return table is OFFICIAL_CHANCES and batch.rows.empty
 
 
 def validate_each(table: Table, batches: list[pd.DataFrame]) -> list[Verdict]:

@@ -9,12 +9,9 @@ from schemas.errors import RefusedError
 from schemas.tables import ADVISORIES
 from tasks.sources.advisories import advisory_batch
 from tasks.sources.advisory import jtwc, nhc
-from tasks.sources.advisory.bulletin import AgencyBulletin, bulletin_rows, plain_words
+from tasks.sources.advisory.bulletin import MAX_FILE_BYTES, AgencyBulletin, bulletin_rows, plain_words
 from tasks.sources.base import Batch, Context, Source
 from tasks.sources.formats.text import read_text
-
-# A warning is under 10 kB, and a web page round one is under 100 kB.
-MAX_FILE_BYTES = 2**20
 
 
 def read(path: Path, context: Context) -> Batch:

@@ -11,6 +11,8 @@ from schemas.tables.live import SEAS_RADII
 from schemas.tables.tracks import QUADRANTS, RADII
 from schemas.units import KM_PER_NMI, KNOTS_PER_MS
 
+# A warning is under 10 kB, and a web page round one is under 100 kB.
+MAX_FILE_BYTES = 2**20
 M_PER_FOOT = 0.3048
 # North-east, south-east, south-west and north-west.
 Quadrants = tuple[int, ...]

@@ -20,6 +20,8 @@ from tasks.sources.advisory.bulletin import (
 )
 
 HEADER = re.compile(r"(?P<name>\S+) (?:SPECIAL )?FORECAST/ADVISORY NUMBER (?P<number>\d+)")
+STORM_ID = re.compile(r"\b(?:AL|EP|CP)\d{6}\b")
+TIME_OF_ISSUE = re.compile(r"(?P<hour_minute>\d{3,4}) UTC \w{3} (?P<date>\w{3} \d\d? \d{4})")
 # Such as 18.5N 60.2W, 13/1200Z and "....... 60NE 50SE 30SW 40NW".
 POSITION = r"(?P<latitude>\d*\.\d)(?P<north_south>[NS]) (?P<longitude>\d*\.\d)(?P<east_west>[EW])"
 TIME = r"(?P<day>\d\d)/(?P<hour_minute>\d{4})Z"
@@ -53,13 +55,13 @@ def read_advisory(words: str) -> AgencyBulletin:
     if not end_mark:
         raise RefusedError("It stops before the $$ that ends an advisory; fetch the whole text again.")
     present, *leads = LEAD_START.split(body)
-    published_at = _published_at(present)
+    published_at = time_of_issue(_find(TIME_OF_ISSUE.pattern, present, "time of issue"))
     analyses = _analyses(present, published_at)
     forecast = [_forecast_point(lead, published_at) for lead in leads if not _has_ended_by(lead)]
     next_due_at = _next_due_at(body, analyses[0].valid_at, published_at)
     return AgencyBulletin(
         agency="NHC",
-        track_id=_find(r"\b(?:AL|EP|CP)\d{6}\b", present, "storm id, such as AL132023")[0],
+        track_id=_find(STORM_ID.pattern, present, "storm id, such as AL132023")[0],
         name=storm_name(header["name"]),
         points=[*analyses, *forecast],
         published_at=published_at,
@@ -88,8 +90,8 @@ def _time(match: re.Match[str], published_at: datetime) -> datetime:
     return time_near(match["day"] + match["hour_minute"], published_at)
 
 
-def _published_at(present: str) -> datetime:
-    stamp = _find(r"(?P<hour_minute>\d{3,4}) UTC \w{3} (?P<date>\w{3} \d\d? \d{4})", present, "time of issue")
+def time_of_issue(stamp: re.Match[str]) -> datetime:
+    """The time in a match of TIME_OF_ISSUE."""
     hour_minute = stamp["hour_minute"].zfill(4)
     return datetime.strptime(f"{hour_minute} {stamp['date']}", "%H%M %b %d %Y")
 
