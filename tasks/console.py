@@ -1,15 +1,18 @@
-"""The log, progress bars and tables. The first two go to standard error, leaving standard output to results."""
+"""The log, progress bars, named steps and tables. The first two go to standard error, leaving output to results."""
 
 import logging
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
+
+T = TypeVar("T")
 
 # What a terminal obeys instead of showing: every control character, and the marks that break or reverse a line.
 # The last range is how Python holds those bytes of a file's name that are not UTF-8.
@@ -32,6 +35,8 @@ class LiteralConsole(Console):
 
 
 log = logging.getLogger("cyclane")
+# For a run's page in Prefect, which has no progress bars. The terminal does not show it.
+progress_log = log.getChild("progress")
 console = LiteralConsole(stderr=True)
 
 
@@ -48,6 +53,8 @@ class ConsoleHandler(logging.Handler):
     """Prints above any running bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
+        if record.name == progress_log.name:
+            return
         console.print(record.getMessage(), soft_wrap=True, style="yellow" if record.levelno > logging.INFO else None)
 
 
@@ -58,11 +65,51 @@ def show_log() -> None:
         log.addHandler(ConsoleHandler())
 
 
+@dataclass(eq=False)
+class Activity:
+    """A step or a progress bar that is under way."""
+
+    description: str
+    total: int = 0
+    done: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.description} ({self.done:,} of {self.total:,})" if self.total else self.description
+
+
+# Of every thread, oldest first.
+activities: list[Activity] = []
+# Given a step's name and its work. A flow sets one that makes each step a Prefect task.
+step_runner: ContextVar[Callable[[str, Callable[[], Any]], Any] | None] = ContextVar("step_runner", default=None)
+
+
+@contextmanager
+def _under_way(activity: Activity) -> Iterator[Activity]:
+    activities.append(activity)
+    try:
+        yield activity
+    finally:
+        activities.remove(activity)
+
+
+def run_step(name: str, work: Callable[[], T]) -> T:
+    """Does the work. Within a flow, the run's page shows it as a task of that name."""
+    runner = step_runner.get()
+    with _under_way(Activity(name)):
+        return runner(name, work) if runner else work()
+
+
 @contextmanager
 def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
     """Yields a function that advances the bar. The bar shows only on a terminal."""
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     is_hidden = not console.is_terminal
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=is_hidden) as progress:
+    progress = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=is_hidden)
+    with progress, _under_way(Activity(description, total)) as activity:
         task = progress.add_task(printable(description), total=total)
-        yield lambda steps: progress.advance(task, steps)
+
+        def advance(steps: int) -> None:
+            activity.done += steps
+            progress.advance(task, steps)
+
+        yield advance

@@ -13,7 +13,14 @@ from schemas.settings import home_path
 # Each of these may name a file or folder relative to the working folder.
 PATH_VARIABLES = ("CYCLANE_IMAGE_ENCODER", "CYCLANE_TEXT_ENCODER", "CDSAPI_RC", "PREFECT_HOME")
 # What a user has set up for real work, which must see nothing simulated.
-REAL_WORK_VARIABLES = ("PREFECT_API_URL", "PREFECT_HOME", "CYCLANE_NOTIFY_BLOCK", "CYCLANE_NOTIFY_WEBHOOK_URL")
+REAL_WORK_VARIABLES = (
+    "PREFECT_API_URL",
+    "PREFECT_HOME",
+    "CYCLANE_NOTIFY_BLOCK",
+    "CYCLANE_NOTIFY_WEBHOOK_URL",
+    "CYCLANE_HEARTBEAT_URL",
+    "CYCLANE_PUBLIC_URL",
+)
 SIMULATION_SETTINGS = {
     "CYCLANE_SERVICES_ARE_SIMULATED": "true",
     "CYCLANE_TCDM_IMAGERY": "false",

@@ -33,6 +33,21 @@ def status_of(error: BaseException) -> int | None:
     return None if response is None else response.status_code
 
 
+def cause_of(error: BaseException) -> str:
+    """Why a request failed, in a few words. The library's own text is long, and may quote a secret URL."""
+    if status := status_of(error):
+        return f"HTTP {status}"
+    if isinstance(error, requests.Timeout):
+        return "no answer in time"
+    if isinstance(error, requests.exceptions.SSLError):
+        return "no secure connection"
+    if isinstance(error, requests.exceptions.ProxyError):
+        return "no connection through the proxy"
+    if isinstance(error, requests.ConnectionError):
+        return "no connection"
+    return type(error).__name__
+
+
 def is_transient(error: BaseException) -> bool:
     """True if the same request may well succeed later."""
     return isinstance(error, requests.RequestException) and status_of(error) in (None, *TRANSIENT_STATUSES)
