@@ -22,6 +22,7 @@ from tasks.sources import (
     tcir,
     waypoints,
 )
+from tasks.sources.advisory import chances
 from tasks.sources.base import DownloadableSource, Source
 from tasks.sources.gridsat import storms
 from warehouse.home import Home
@@ -40,6 +41,7 @@ _IN_ORDER: tuple[Source, ...] = (
     storms.SOURCE,
     cmorph.SOURCE,
     advisory.SOURCE,
+    chances.SOURCE,
     atcf.SOURCE,
     nhc_archive.SOURCE,
     cma_live.SOURCE,
@@ -57,8 +59,12 @@ def find_source(name: str) -> Source:
 
 
 def source_for(named: Source, path: Path) -> Source:
-    """The source that reads a user's file. It is the named one, unless a deck is one of JTWC's best tracks."""
-    return jtwc.SOURCE if named is atcf.SOURCE and jtwc.holds_best_tracks(path) else named
+    """The source that reads a user's file. It is the named one, but for JTWC's best tracks and NHC's chances."""
+    if named is atcf.SOURCE and jtwc.holds_best_tracks(path):
+        return jtwc.SOURCE
+    if named is advisory.SOURCE and chances.holds_chances(path):
+        return chances.SOURCE
+    return named
 
 
 def find_downloadable(name: str) -> DownloadableSource:
