@@ -94,7 +94,7 @@ class StormHistory:
                 storms.append(self._guided(KnownStorm(storm, basin, state, at), fitted_before))
         gaps = unread_storms(merged, coverage, at) | coverage.gaps
         vouchers = {basin: voucher for basin, voucher in coverage.vouchers.items() if basin not in gaps}
-        return KnownStorms(at, storms, _disturbances(merged, basins, coverage), vouchers, gaps)
+        return KnownStorms(at, storms, _disturbances(merged, basins, coverage), vouchers, gaps, viewpoint.judged_at)
 
     def _guided(self, storm: KnownStorm, fitted_before: datetime | None) -> KnownStorm:
         """Adds our own guidance. A statistical track has not been shown to improve an official one."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 import numpy as np
 
@@ -14,12 +15,13 @@ from tasks.risk.doubt import Doubt, GrowingCircle, UncoveredBasin
 from tasks.risk.reports import Fix
 from tasks.risk.state import State
 from tasks.risk.storm import KnownStorm
+from tasks.risk.unformed import Unformed
 from warehouse.query import basins_of
 
 
 @dataclass(frozen=True)
 class Disturbance:
-    """An invest, or a formation alert: a system that may become a storm, and is in no chance until it blows a gale."""
+    """An invest, or a formation alert: a system that may become a storm."""
 
     track_id: str
     is_alert: bool
@@ -35,11 +37,11 @@ class Disturbance:
     def sentence(self) -> str:
         subject = f"{self.kind.capitalize()} {self.track_id[:4]}"
         if not self.fix:
-            return f"{subject} is in force, but could not be read. A storm that forms there is not in these chances."
+            return f"{subject} is in force, but could not be read. A storm is likelier there than these chances say."
         wind = f" with {self.fix.wind_ms * KNOTS_PER_MS:.0f} kt" if self.fix.wind_ms else ""
         return (
             f"{subject} was at {position_text(self.fix.latitude, self.fix.longitude)}{wind} on "
-            f"{self.fix.time:%d %b %H:%M} UTC. A storm that forms from it is not in these chances."
+            f"{self.fix.time:%d %b %H:%M} UTC. A storm is likelier there than these chances say."
         )
 
     def arrives_h(self, at: datetime, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
@@ -63,6 +65,13 @@ class KnownStorms:
     # By basin: what shows that it has no other storm, or else why nothing does.
     vouchers: dict[str, Voucher]
     gaps: dict[str, str]
+    # The moment up to which warnings were known, if that is not `at`.
+    judged_at: datetime | None = None
+
+    @cached_property
+    def unformed(self) -> Unformed:
+        """The storms that may yet form."""
+        return Unformed(self.at, self.judged_at or self.at, self.vouchers)
 
     @property
     def doubts(self) -> list[Doubt]:
