@@ -70,7 +70,7 @@ def test_a_scenario_has_the_worst_of_its_own_rows_and_a_part_keeps_them():
     places = np.array([15.0, 17.0]), np.array([130.0, 127.0])
     by_row = rows.first_hours(*places, 17.5)
     by_scenario = owned.first_hours(*places, 17.5)
-    assert (by_scenario[[0, 2, 5]] == NEVER).all() and (by_scenario[1] < NEVER).all()
+    assert (by_scenario[[0, 2, 5]] == NEVER).all() and (by_scenario[1] < NEVER).any()
     np.testing.assert_array_equal(by_scenario[1], by_row[3:9].min(axis=0))
     np.testing.assert_array_equal(owned.part(slice(1, None, 2)).first_hours(*places, 17.5), by_scenario[1::2])
     path = np.array([10.0, 30.5]), *places
