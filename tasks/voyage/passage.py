@@ -12,8 +12,8 @@ from schemas.period import HOUR
 from schemas.units import KM_PER_NMI
 from tasks.voyage.overland import STEP_NMI, land_notes
 from tasks.voyage.routes import Route
+from tasks.voyage.routes.route import MAX_SPEED_KT, Schedule
 
-MAX_SPEED_KT = 80.0
 SPEED_LIMITS_KT = (0.1, MAX_SPEED_KT)
 MAX_DAYS = 1000
 # Hours that differ by less than this differ only by floating-point rounding.
@@ -21,6 +21,8 @@ ROUNDING_H = 1e-6
 # A schedule's times agree with its speeds and stays if they differ by less than either of these.
 AGREEMENT_H = 1
 AGREEMENT_SHARE = 0.1
+# Rhumb lines this long stay within 0.3 nmi of a great circle, as far as 60 degrees from the equator.
+RHUMB_PIECE_NMI = 60
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,12 @@ class Passage:
     def shifted(self, hours: float) -> "Passage":
         """The same passage, so many hours later."""
         return replace(self, departs_at=self.departs_at + hours * HOUR)
+
+    def sailed_nmi(self, hours: np.ndarray | float) -> np.ndarray:
+        """How far the ship has sailed at those hours after departure."""
+        at_points_nmi = np.concatenate([[0], self.legs_km.cumsum()]) / KM_PER_NMI
+        arrivals_and_departures_h = np.column_stack([self.arrivals_h, self.departures_h]).ravel()
+        return np.interp(hours, arrivals_and_departures_h, at_points_nmi.repeat(2))
 
     def places(self, hours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The ship's latitudes and longitudes at those hours after departure."""
@@ -84,6 +92,33 @@ def plan_passage(route: Route, departs_at: datetime | None, speed_kt: float | No
 
     notes = [*_land_notes(passage), *route.notes, *_first_point_notes(route, timing), *_schedule_notes(passage, timing)]
     return replace(passage, route=replace(route, notes=notes))
+
+
+def timed_passage(route: Route, departs_at: datetime, arrivals_h: np.ndarray, departures_h: np.ndarray) -> Passage:
+    """The passage that keeps those times, which become the route's schedule."""
+    etas = departs_at + pd.to_timedelta(arrivals_h, "h").round("us")
+    etds = departs_at + pd.to_timedelta(departures_h, "h").round("us")
+    schedule = Schedule(pd.DataFrame({"eta": etas, "etd": etds, "speed_kt": np.nan, "stay_h": np.nan}))
+    return Passage(replace(route, schedule=schedule), departs_at, _legs_km(route.points), arrivals_h, departures_h)
+
+
+def in_rhumb_lines(passage: Passage) -> Passage:
+    """The same passage, with each great circle cut into short rhumb lines at points that have no name."""
+    points = passage.route.points
+    all_legs = np.arange(len(passage.legs_km))
+    piece_counts = np.ceil(passage.legs_km / KM_PER_NMI / RHUMB_PIECE_NMI).clip(min=1).astype(int)
+    piece_counts[~_is_great_circle(points, all_legs)] = 1
+    legs = all_legs.repeat(piece_counts - 1)
+    shares = np.concatenate([np.arange(1, count) / count for count in piece_counts])
+    latitudes, longitudes = _along_legs(points, legs, shares)
+    hours = passage.departures_h[legs] + shares * (passage.arrivals_h[legs + 1] - passage.departures_h[legs])
+
+    added = {"name": "", "latitude": latitudes, "longitude": longitudes}
+    columns = {name: np.insert(points[name].to_numpy(), legs + 1, values) for name, values in added.items()}
+    route = replace(passage.route, points=pd.DataFrame({**columns, "is_great_circle": False}))
+    arrivals_h = np.insert(passage.arrivals_h, legs + 1, hours)
+    departures_h = np.insert(passage.departures_h, legs + 1, hours)
+    return timed_passage(route, passage.departs_at, arrivals_h, departures_h)
 
 
 def _scheduled_departure(schedule: pd.DataFrame) -> datetime | None:

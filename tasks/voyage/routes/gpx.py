@@ -17,6 +17,8 @@ HARMLESS = ("arrival_radius", "time_display")
 PLAN_IN_DESCRIPTION = re.compile(r"\b(?:VMG|ETD)=")
 # OpenCPN writes a speed of zero for one that is not set.
 UNSET_SPEED = r"0*\.?0*"
+# In the files that Cyclane writes, a point's time is its eta.
+OWN_CREATOR = "Cyclane"
 TIMES_READ_NOTE = "The times of the route's points are read as its schedule."
 TIMES_UNREAD_NOTE = "The times of the route's points are not read, since they may only say when each was drawn."
 
@@ -35,7 +37,7 @@ def read_gpx(root: Element, file_name: str) -> Route:
     has_plan = (stated != "").any(axis=None)
     is_by_opencpn = "opencpn" in root.get("creator", "").lower()
     notes = []
-    if not routes:
+    if not routes or root.get("creator") == OWN_CREATOR:
         stated["eta"] = times
     elif all(times) and not has_plan and not is_by_opencpn:
         stated["eta"] = times

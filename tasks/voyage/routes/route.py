@@ -8,6 +8,7 @@ from schemas.errors import RefusedError
 
 MAX_ROUTE_BYTES = 20 * 2**20
 MAX_POINTS = 10_000
+MAX_SPEED_KT = 80.0
 # Route planners count on past the date line, so that the line on their map has no break.
 MAX_LONGITUDE_DEG = 360
 
@@ -30,6 +31,8 @@ class Route:
     limit_kt: float | None = None
     # Sentences that the user must see beside any answer about it.
     notes: list[str] = field(default_factory=list)
+    # The least and the greatest speed that the ship keeps at sea, if the file gives them.
+    speed_range_kt: tuple[float, float] | None = None
 
 
 def require_point_count(count: int) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 from schemas.errors import RefusedError
 from schemas.units import KNOTS_PER_MS
 from tasks.voyage.routes.markup import left_unread, take, take_position
-from tasks.voyage.routes.route import Route, Schedule, require_point_count
+from tasks.voyage.routes.route import MAX_SPEED_KT, Route, Schedule, require_point_count
 from tasks.voyage.routes.schedule import FIELDS, read_schedule
 from tasks.voyage.routes.unread import unread_notes
 
@@ -33,8 +33,9 @@ def read_rtz(root: Element, file_name: str, schedule_id: str | None) -> Route:
     route_info = root.find("{*}routeInfo")
     name = take(route_info, "routeName") or file_name
     limit_kt, limit_notes = _limit_kt(take(route_info, "vesselMaxWind"))
+    speed_range_kt = _speed_range_kt(route_info)
     notes = [*choice_notes, *conflict_notes, *limit_notes, *unread_notes(left_unread(root, HARMLESS))]
-    return Route(name, points, schedule, limit_kt, notes)
+    return Route(name, points, schedule, limit_kt, notes, speed_range_kt)
 
 
 def _require_distinct(waypoint_ids: list[str]) -> None:
@@ -73,6 +74,13 @@ def _limit_kt(max_wind: str) -> tuple[float | None, list[str]]:
     if 1 <= limit_kt < MAX_LIMIT_KT:
         return round(limit_kt), []
     return None, [f"The route's vesselMaxWind, {max_wind[:20]!r}, is no wind in m/s and is not used; give --limit."]
+
+
+def _speed_range_kt(route_info: Element | None) -> tuple[float, float] | None:
+    """The ship's least and greatest service speed, if it has both and they make sense."""
+    stated = [take(route_info, "vesselServiceMin"), take(route_info, "vesselServiceMax")]
+    slowest_kt, fastest_kt = pd.to_numeric(stated, errors="coerce")
+    return (float(slowest_kt), float(fastest_kt)) if 0 < slowest_kt <= fastest_kt <= MAX_SPEED_KT else None
 
 
 def _chosen_schedule(schedules: list[Element], wanted_id: str | None) -> tuple[list[Element], list[str]]:

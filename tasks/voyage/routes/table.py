@@ -1,5 +1,6 @@
 """A route as a table: CSV, and the text that chart systems export."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -19,6 +20,8 @@ RHUMB_LINE_NAMES = ("loxodrome", "rhumb", "rhumbline", "rl", "")
 GREAT_CIRCLE_NAMES = ("orthodrome", "greatcircle", "gc")
 LEG_COLUMNS = ["geometry", "speed"]
 TOTAL = r"(grand )?totals?:?|sum:?"
+# A spreadsheet runs a cell that starts so, unless an apostrophe comes first. Some take the full-width forms too.
+NEEDS_APOSTROPHE = rf"'*(?:[-=+@＝＋－＠#/*]|(?i:{TOTAL})$)"
 # A zone of 0 or 00:00.
 ZERO_OFFSET = r"[+-]?[0:.]*"
 
@@ -45,6 +48,15 @@ def read_table(path: Path, encoding: str | None) -> Route:
     return Route(path.stem, _points(cells), _schedule(cells), notes=notes)
 
 
+def as_text_cell(name: str) -> str:
+    """The name as a cell that neither a spreadsheet nor `read_table` takes for a formula, a comment or a sum."""
+    return f"'{name}" if re.match(NEEDS_APOSTROPHE, name) else name
+
+
+def _from_text_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and re.match(NEEDS_APOSTROPHE, cell) else cell
+
+
 def _fills_all_but_last(column: pd.Series) -> bool:
     return bool((column.iloc[:-1] != "").all() and column.iloc[-1] == "")
 
@@ -62,7 +74,7 @@ def _points(cells: pd.DataFrame) -> pd.DataFrame:
     refuse_first(cells["latitude"], latitudes.abs() > 90, "which is past the pole; check the columns' order")
     refuse_first(cells["longitude"], longitudes.abs() > MAX_LONGITUDE_DEG, "which is not from -360 to 360; correct it")
     points = {
-        "name": cells["name"].where(cells["name"] != "", cells["id"]),
+        "name": cells["name"].where(cells["name"] != "", cells["id"]).map(_from_text_cell),
         "latitude": latitudes,
         "longitude": wrap_longitude(longitudes),
         "is_great_circle": _is_great_circle(cells["geometry"]),

@@ -1,0 +1,232 @@
+"""What counts against a plan: the wind while it waits, sails and lies at its destination, and the doubt that it enters.
+
+A quarter of the scenarios choose among the plans, and the rest score the chosen, so that luck in choosing flatters none.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from model.risk.exposure import HORIZON_H, Scenarios
+from model.risk.plane import moved
+from schemas.geo import wrap_longitude
+from schemas.period import HOUR
+from schemas.tables.tracks import THRESHOLDS_KT
+from schemas.units import KNOTS_PER_MS
+from tasks.risk.weather import Weather
+from tasks.voyage.advice.footprints import Footprints, carried_on
+from tasks.voyage.advice.plan import Score
+from tasks.voyage.passage import ROUNDING_H, Passage, nearest_minute
+
+CHOOSING_SHARE = 0.25
+STEP_H = 1 / 3
+# A plan answers for the wind at its destination for this long after it arrives, or after it was planned to.
+AFTER_ARRIVAL_H = 24
+# Past the forecast, each scenario is carried on to this lead, so that no plan passes by putting the danger off.
+LAST_LEAD_H = 2 * HORIZON_H
+# Storms are looked for this far to each side of the passage, at every so many of its steps.
+DETOUR_REACH_KM = 1000
+PROBE_STEPS = 36
+# A passage that is partly in doubt as planned may be so for this much more of its time.
+DOUBT_SHARE_TOLERANCE = 0.1
+
+
+class Judge(Protocol):
+    """What the search asks of the weather."""
+
+    @property
+    def wind_kt(self) -> float: ...
+
+    @property
+    def accepted_chance(self) -> float: ...
+
+    @property
+    def departure_h(self) -> float:
+        """The lead at which the ship was planned to leave. Every plan is judged from then."""
+
+    @property
+    def planned_duration_h(self) -> float: ...
+
+    @property
+    def choosing_count(self) -> int: ...
+
+    @property
+    def allowed_doubt_share(self) -> float: ...
+
+    def danger_h(self) -> float | None:
+        """When the passage as planned is in most danger, in hours after it leaves. None if it is safe enough."""
+
+    def meets(self, lead_h: int, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
+        """Place by choosing scenario: whether the wind blows there then."""
+
+    def doubt_from_h(self, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
+        """For each place, the first lead at which it is in doubt, or infinity."""
+
+    def score(self, passage: Passage) -> Score: ...
+
+
+@dataclass(frozen=True)
+class Path:
+    """The ship's place at each of some leads."""
+
+    leads_h: np.ndarray
+    latitudes: np.ndarray
+    longitudes: np.ndarray
+
+    def where(self, is_kept: np.ndarray) -> "Path":
+        return Path(self.leads_h[is_kept], self.latitudes[is_kept], self.longitudes[is_kept])
+
+    @property
+    def within_forecast(self) -> "Path":
+        return self.where(self.leads_h <= HORIZON_H + ROUNDING_H)
+
+    @property
+    def beyond_forecast(self) -> "Path":
+        return self.where(self.leads_h > HORIZON_H + ROUNDING_H)
+
+
+class ScenarioJudge:
+    """Judges plans for one passage by the weather's scenarios."""
+
+    def __init__(self, weather: Weather, planned: Passage, wind_kt: float, accepted_chance: float) -> None:
+        self.weather = weather
+        self.planned = planned
+        self.wind_kt = wind_kt
+        self.accepted_chance = accepted_chance
+        self.departure_h = self._lead_h(planned)
+        self.planned_duration_h = planned.duration_h
+        self.choosing_count = int(CHOOSING_SHARE * weather.scenario_count)
+
+    def danger_h(self) -> float | None:
+        if self.departure_h >= HORIZON_H:
+            return None
+        path = self._planned_path
+        is_met = (
+            self.weather.winds_along_kt(path.leads_h, path.latitudes, path.longitudes, self.wind_kt) >= self.wind_kt
+        )
+        if is_met.any(axis=1).mean() <= self.accepted_chance:
+            return None
+        met_by_step = is_met.sum(axis=0)
+        middle_lead_h = np.quantile(path.leads_h, 0.5, weights=met_by_step, method="inverted_cdf")
+        return float(middle_lead_h - self.departure_h)
+
+    def meets(self, lead_h: int, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
+        is_met = np.zeros((len(latitudes), self.choosing_count), bool)
+        is_forecast = lead_h <= HORIZON_H
+        hour = lead_h if is_forecast else lead_h - HORIZON_H
+        for footprints in self._choosing_within if is_forecast else self._choosing_beyond:
+            is_met[footprints.meetings(hour, latitudes, longitudes)] = True
+        return is_met
+
+    def doubt_from_h(self, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
+        by_doubt = self.weather.known.doubts_at(latitudes, longitudes).values()
+        return np.min([np.full(len(latitudes), np.inf), *by_doubt], axis=0)
+
+    @cached_property
+    def allowed_doubt_share(self) -> float:
+        """The share of its time that a plan may spend in doubt: none, unless the passage as planned spends some."""
+        path = self.judged_path(self.planned).within_forecast
+        share = (self.doubt_from_h(path.latitudes, path.longitudes) <= path.leads_h).mean()
+        return float(share + DOUBT_SHARE_TOLERANCE) if share else 0.0
+
+    def score(self, passage: Passage) -> Score:
+        path = self.judged_path(passage)
+        peaks_kt = self._peaks_kt(path)
+        scoring_kt = peaks_kt[self.choosing_count :]
+        chances = {wind_kt: float((scoring_kt >= wind_kt).mean()) for wind_kt in (*THRESHOLDS_KT, self.wind_kt)}
+        chance = chances[self.wind_kt]
+        # It must pass on all the scenarios too, or `voyage` would turn down the very plan that it advised.
+        is_safe_enough = max(chance, (peaks_kt >= self.wind_kt).mean()) <= self.accepted_chance
+
+        doubt_share, doubt_sentences = self._doubts(path.within_forecast)
+        passes = bool(is_safe_enough and doubt_share <= self.allowed_doubt_share)
+        return Score(chance, chances, passes, [*self._beyond_forecast_sentences(passage), *doubt_sentences])
+
+    def judged_path(self, passage: Passage) -> Path:
+        """From the planned departure, through any wait, to a day after arrival."""
+        arrival_h = max(self._lead_h(passage) + passage.duration_h, self.departure_h + self.planned_duration_h)
+        return self._path(passage, min(arrival_h + AFTER_ARRIVAL_H, LAST_LEAD_H))
+
+    @cached_property
+    def _planned_path(self) -> Path:
+        return self._path(self.planned, min(self.departure_h + self.planned_duration_h, HORIZON_H))
+
+    def _path(self, passage: Passage, last_lead_h: float) -> Path:
+        first_lead_h = max(self.departure_h, 0)
+        step_count = int(np.ceil(max(last_lead_h - first_lead_h, 0) / STEP_H))
+        leads_h = np.linspace(first_lead_h, last_lead_h, step_count + 1)
+        return Path(leads_h, *passage.places(leads_h - self._lead_h(passage)))
+
+    def _lead_h(self, passage: Passage) -> float:
+        return (passage.departs_at - self.weather.known.at) / HOUR
+
+    def _peaks_kt(self, path: Path) -> np.ndarray:
+        """For each scenario, the strongest wind along the path."""
+        floor_kt = min(self.wind_kt, *THRESHOLDS_KT)
+        within = path.within_forecast
+        peaks_kt = self.weather.winds_along_kt(within.leads_h, within.latitudes, within.longitudes, floor_kt).max(
+            axis=1
+        )
+        beyond = path.beyond_forecast
+        if not len(beyond.leads_h):
+            return peaks_kt
+        for carried in self._carried_on:
+            hours = beyond.leads_h - HORIZON_H
+            winds_ms = carried.along(hours, beyond.latitudes, beyond.longitudes, floor_kt / KNOTS_PER_MS)
+            peaks_kt = np.maximum(peaks_kt, KNOTS_PER_MS * winds_ms.max(axis=1))
+        return peaks_kt
+
+    @cached_property
+    def _systems(self) -> list:
+        """The storms, formed or not, that may reach the passage or any detour."""
+        path = self.judged_path(self.planned)
+        latitudes, longitudes = path.latitudes[::PROBE_STEPS, None], path.longitudes[::PROBE_STEPS, None]
+        north_km, east_km = DETOUR_REACH_KM * np.array([[0, 1, 1, -1, -1], [0, 1, -1, 1, -1]])
+        latitudes, longitudes = moved(latitudes, longitudes, north_km, east_km)
+        return self.weather.systems_near(latitudes.ravel(), wrap_longitude(longitudes.ravel()))
+
+    @cached_property
+    def _carried_on(self) -> list[Scenarios]:
+        """The storms that are followed past the forecast. Those yet to form are, if they are much of the danger."""
+        path = self._planned_path
+        met = self.weather.along(path.leads_h, path.latitudes, path.longitudes)
+        unformed_chance = (replace(met, floor_kt=self.wind_kt).unformed_kt >= self.wind_kt).any(axis=1).mean()
+        is_unformed_a_danger = unformed_chance > self.accepted_chance / 2
+        return [carried_on(system.scenarios) for system in self._systems if system.storm or is_unformed_a_danger]
+
+    @cached_property
+    def _choosing_within(self) -> list[Footprints]:
+        return [self._for_choosing(system.scenarios) for system in self._systems]
+
+    @cached_property
+    def _choosing_beyond(self) -> list[Footprints]:
+        return [self._for_choosing(scenarios) for scenarios in self._carried_on]
+
+    def _for_choosing(self, scenarios: Scenarios) -> Footprints:
+        return Footprints(scenarios.part(slice(self.choosing_count)), self.wind_kt / KNOTS_PER_MS)
+
+    def _doubts(self, path: Path) -> tuple[float, list[str]]:
+        """The share of the path that is in doubt, and a sentence for each doubt."""
+        is_in_doubt = np.zeros(len(path.leads_h), bool)
+        sentences = []
+        for reason, from_h in self.weather.known.doubts_at(path.latitudes, path.longitudes).items():
+            is_reached = from_h <= path.leads_h
+            is_in_doubt |= is_reached
+            if is_reached.any():
+                sentences.append(f"It is in doubt from {self._time_text(path.leads_h[is_reached][0])}. {reason}")
+        return float(is_in_doubt.mean()), sentences
+
+    def _beyond_forecast_sentences(self, passage: Passage) -> list[str]:
+        forecast_h = HORIZON_H - self._lead_h(passage)
+        if passage.duration_h <= forecast_h + ROUNDING_H:
+            return []
+        left_nmi = passage.distance_nmi - passage.sailed_nmi(forecast_h)
+        return [
+            f"Its last {left_nmi:,.0f} nmi, after {self._time_text(HORIZON_H)}, are beyond the forecast. There it is "
+            "checked only against the present storms, held to their last course and strength."
+        ]
+
+    def _time_text(self, lead_h: float) -> str:
+        return f"{nearest_minute(self.weather.known.at + lead_h * HOUR):%d %b %H:%M} UTC"

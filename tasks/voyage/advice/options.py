@@ -1,0 +1,204 @@
+"""The plans that the search tries."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from model.risk.plane import moved
+from schemas.geo import along_rhumb_line, rhumb_distance_km
+from schemas.units import KM_PER_NMI
+from tasks.voyage.advice.sea_room import STEP_NMI, has_sea_room
+from tasks.voyage.advice.track import Track
+from tasks.voyage.passage import ROUNDING_H
+
+MAX_DELAY_H = 120
+WAIT_STEP_H = 1
+COMBINED_WAIT_STEP_H = 4
+SPEED_STEP_KT = 0.5
+# Speeds this near to the planned one are not another plan.
+SAME_SPEED_KT = 0.2
+# How many speeds, and how many points of the route, are tried for each purpose.
+SPEEDS = 16
+WAITING_POINTS = 5
+RESUMING_POINTS = 8
+LEAVING_POINTS = 3
+REJOINING_POINTS = 3
+# A detour leaves and rejoins within this many hours' sailing of the danger.
+DETOUR_SPAN_H = 96
+# It turns at one of these ranges and bearings from the danger.
+TURN_RANGES_NMI = np.array([40, 80, 120, 165, 215, 270, 335, 410, 500, 620])
+TURN_BEARINGS_RAD = np.radians(np.arange(0, 360, 30))
+# Ice is not known, so it never turns further than this from the equator.
+MAX_TURN_LATITUDE = 60
+
+
+@dataclass(frozen=True)
+class Option:
+    """A track, and the waits to try at one of its points. Points are counted along that track."""
+
+    track: Track
+    waits_h: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    waits_at: int = 0
+    speed_kt: float | None = None
+    speed_until: int = 0
+    # The point at which a detour turns. It leaves at the one before, and rejoins at the one after.
+    turns_at: int | None = None
+
+
+@dataclass(frozen=True)
+class Options:
+    """The ways to avoid a danger that the ship would meet at about `danger_h` after it leaves."""
+
+    track: Track
+    danger_h: float
+    speed_range_kt: tuple[float, float]
+    is_under_way: bool
+    # The hours from its departure to the forecast's end. No wait lasts beyond that.
+    forecast_h: float
+
+    def waits(self) -> list[Option]:
+        as_planned = Option(self.track)
+        return [self._waiting(as_planned, point, WAIT_STEP_H) for point in self._waiting_points]
+
+    def speeds(self) -> list[Option]:
+        """Faster all the way, or slower until one of the points before the danger."""
+        as_planned = Option(self.track)
+        resuming_points = _spread(np.arange(1, max(self._danger_point, 1) + 1), RESUMING_POINTS)
+        faster = [self._at_speed(as_planned, speed_kt, self.track.last) for speed_kt in self._faster_kt]
+        slower = [self._at_speed(as_planned, *each) for each in product(self._slower_kt, resuming_points)]
+        return [*faster, *slower]
+
+    def detours(self) -> list[Option]:
+        return [detour for same_turn in self._detours_by_turn for detour in same_turn]
+
+    def combinations(self, sooner_than_h: float) -> list[Option]:
+        """Those that may take less than that many hours in all."""
+        routes = [Option(self.track), *(same_turn[0] for same_turn in self._detours_by_turn)]
+        hurried = [self._at_speed(each, kt, each.track.last) for each in routes for kt in self._faster_kt[-1:]]
+        sailings = [each for each in (*routes[1:], *hurried) if each.track.duration_h < sooner_than_h]
+
+        options = [each for each in sailings if each.speed_kt and each.turns_at]
+        for sailing in sailings:
+            options += [self._waiting(sailing, point, COMBINED_WAIT_STEP_H) for point in self._stops_on(sailing)]
+        for detour, speed_kt in product(routes[1:], self._slower_kt[:1]):
+            options.append(self._at_speed(detour, speed_kt, detour.turns_at or 0))
+        return options
+
+    def _stops_on(self, sailing: Option) -> list[int]:
+        """Where it may wait: on a detour, at the first place that it can, and where it turns."""
+        if sailing.turns_at is None:
+            return self._waiting_points
+        before_detour = [point for point in self._waiting_points if point < sailing.turns_at]
+        return [*before_detour[:1], sailing.turns_at]
+
+    def _waiting(self, option: Option, point: int, step_h: int) -> Option:
+        longest_h = self.forecast_h - option.track.departures_h[point]
+        return replace(option, waits_h=np.arange(step_h, longest_h, step_h, float), waits_at=point)
+
+    def _at_speed(self, option: Option, speed_kt: float, until: int) -> Option:
+        track = option.track.at_speed(speed_kt, until, self.track.cruising_kt)
+        return replace(option, track=track, speed_kt=float(speed_kt), speed_until=until)
+
+    @cached_property
+    def _speeds_kt(self) -> np.ndarray:
+        slowest_kt, fastest_kt = self.speed_range_kt
+        steps_kt = SPEED_STEP_KT * np.arange(np.ceil(slowest_kt / SPEED_STEP_KT), fastest_kt / SPEED_STEP_KT)
+        speeds_kt = np.unique([slowest_kt, *steps_kt, fastest_kt])
+        return speeds_kt[speeds_kt > 0]
+
+    @property
+    def _faster_kt(self) -> list[float]:
+        return _spread(self._speeds_kt[self._speeds_kt > self.track.cruising_kt + SAME_SPEED_KT], SPEEDS)
+
+    @property
+    def _slower_kt(self) -> list[float]:
+        return _spread(self._speeds_kt[self._speeds_kt < self.track.cruising_kt - SAME_SPEED_KT], SPEEDS)
+
+    @cached_property
+    def _danger_point(self) -> int:
+        """The last point that the ship reaches before the danger."""
+        return max(int(np.searchsorted(self.track.arrivals_h, self.danger_h, side="right")) - 1, 0)
+
+    @cached_property
+    def _stay_points(self) -> np.ndarray:
+        return np.flatnonzero(self.track.stays_h[:-1] > ROUNDING_H)
+
+    @cached_property
+    def _open_points(self) -> np.ndarray:
+        """The points with sea room, as far as a detour may go."""
+        near = np.flatnonzero(self.track.arrivals_h <= self.danger_h + DETOUR_SPAN_H)
+        return near[has_sea_room(self.track.latitudes[near], self.track.longitudes[near])]
+
+    @cached_property
+    def _waiting_points(self) -> list[int]:
+        """The port of departure, the route's own stays, and some points in open water."""
+        last_point = min(self._danger_point, self.track.last - 1)
+        in_port = [] if self.is_under_way else [0]
+        stays = self._stay_points[self._stay_points <= last_point]
+        at_sea = self._open_points[(self._open_points > 0) & (self._open_points <= last_point)]
+        return sorted({*in_port, *_spread(stays, WAITING_POINTS), *_spread(at_sea, WAITING_POINTS)})
+
+    @cached_property
+    def _detours_by_turn(self) -> list[list[Option]]:
+        """For each place to turn at, the detours that keep their sea room, the quickest first."""
+        leaving, rejoining = self._ends_of_detours()
+        latitudes, longitudes = self._turns()
+        is_clear = {end: self._are_clear(end, latitudes, longitudes) for end in {*leaving, *rejoining}}
+        by_turn = []
+        for turn, place in enumerate(zip(latitudes, longitudes, strict=True)):
+            detours = [
+                Option(self.track.by_way_of(leaves, *place, rejoins), turns_at=leaves + 1)
+                for leaves, rejoins in product(leaving, rejoining)
+                if is_clear[leaves][turn] and is_clear[rejoins][turn] and self._sails_between(leaves, rejoins)
+            ]
+            if detours:
+                by_turn.append(sorted(detours, key=lambda detour: detour.track.duration_h))
+        return by_turn
+
+    def _sails_between(self, first: int, last: int) -> bool:
+        between = slice(first + 1, last + 1)
+        return bool(self.track.legs_nmi[between].any() and self.track.legs_h[between].any())
+
+    def _ends_of_detours(self) -> tuple[list[int], list[int]]:
+        """The points at which one may leave the route, and those at which it may rejoin. No stay lies between."""
+        stays = self._stay_points
+        first_point = stays[stays <= self._danger_point].max(initial=0)
+        last_point = stays[stays > self._danger_point].min(initial=self.track.last)
+        points = self._open_points[(first_point <= self._open_points) & (self._open_points <= last_point)]
+        points = points[self.track.departures_h[points] >= self.danger_h - DETOUR_SPAN_H]
+        if len(points) < 2:
+            return [], []
+        # Near a port the danger may lie before the first such point, or after the last.
+        split = np.searchsorted(points, self._danger_point, side="right").clip(1, len(points) - 1)
+        return _spread_short_of_end(points[:split], LEAVING_POINTS), _spread_short_of_end(
+            points[split:][::-1], REJOINING_POINTS
+        )
+
+    def _turns(self) -> tuple[np.ndarray, np.ndarray]:
+        """The latitudes and longitudes of places round the danger that have sea room."""
+        ranges_km = KM_PER_NMI * TURN_RANGES_NMI[:, None]
+        north_km = (ranges_km * np.cos(TURN_BEARINGS_RAD)).ravel()
+        east_km = (ranges_km * np.sin(TURN_BEARINGS_RAD)).ravel()
+        latitudes, longitudes = moved(*self.track.places(np.array([self.danger_h])), north_km, east_km)
+        is_usable = (np.abs(latitudes) <= MAX_TURN_LATITUDE) & has_sea_room(latitudes, longitudes)
+        return latitudes[is_usable], longitudes[is_usable]
+
+    def _are_clear(self, point: int, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
+        """For each place, whether the rhumb line between it and that point has sea room all the way."""
+        ends = self.track.latitudes[point], self.track.longitudes[point], latitudes[:, None], longitudes[:, None]
+        longest_nmi = rhumb_distance_km(*ends).max(initial=0) / KM_PER_NMI
+        shares = np.linspace(0, 1, int(longest_nmi / STEP_NMI) + 2)
+        return has_sea_room(*along_rhumb_line(*ends, shares)).all(axis=1)
+
+
+def _spread(values: np.ndarray, count: int) -> list:
+    """At most that many of the values, evenly spaced from the first to the last."""
+    places = np.linspace(0, len(values) - 1, min(count, len(values))).round().astype(int)
+    return values[places].tolist()
+
+
+def _spread_short_of_end(values: np.ndarray, count: int) -> list:
+    """The same, but stopping a step short of the last, which lies in the danger."""
+    return _spread(values, count + 1)[:count]

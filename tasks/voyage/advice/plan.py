@@ -1,0 +1,94 @@
+"""What the search gives: plans, and how each scored."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from tasks.voyage.passage import Passage
+
+KINDS = ("wait", "speed", "detour", "combined")
+
+
+@dataclass(frozen=True)
+class Place:
+    latitude: float
+    longitude: float
+    # That of the user's waypoint there, if any.
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Wait:
+    place: Place
+    hours: float
+    until: datetime
+    # False at the port of departure, and where the route already has a stay.
+    is_at_sea: bool
+
+
+@dataclass(frozen=True)
+class SpeedChange:
+    speed_kt: float
+    # Where the planned speeds apply again, or None if they never do.
+    until: Place | None
+
+
+@dataclass(frozen=True)
+class Detour:
+    leaves: Place
+    turns: Place
+    rejoins: Place
+
+
+@dataclass(frozen=True)
+class Score:
+    """How a plan fares in the scenarios that it was not chosen on."""
+
+    # Of the wind that the advice is about.
+    chance: float
+    # By wind in knots: 34, 50, 64 and that one.
+    chances: dict[float, float]
+    passes: bool
+    # Sentences on what is beyond the forecast or in doubt. If there are any, the chances are lower bounds.
+    unassessed: list[str] = field(default_factory=list)
+
+    @property
+    def status(self) -> str:
+        return "partial" if self.unassessed else "assessed"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Another way to make the passage."""
+
+    kind: str
+    passage: Passage
+    # Over the passage as planned. Either may be negative.
+    delay_h: float
+    extra_nmi: float
+    score: Score
+    wait: Wait | None
+    speed: SpeedChange | None
+    detour: Detour | None
+
+    @property
+    def chances(self) -> dict[float, float]:
+        return self.score.chances
+
+
+@dataclass(frozen=True)
+class Advice:
+    wind_kt: float
+    accepted_chance: float
+    # The least and the greatest speed that were tried.
+    speed_range_kt: tuple[float, float]
+    # False if the passage as planned is within the accepted chance, so that nothing was searched.
+    is_needed: bool = True
+    # The best of each kind that has one, the soonest to arrive first.
+    plans: list[Plan] = field(default_factory=list)
+    # If there is no plan: the chance of the least dangerous that was tried, and whether doubt ruled any out.
+    least_chance: float | None = None
+    is_barred_by_doubt: bool = False
+
+    @property
+    def best(self) -> Plan | None:
+        return self.plans[0] if self.plans else None

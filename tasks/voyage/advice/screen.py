@@ -1,0 +1,97 @@
+"""A quick, rough count of the scenarios in which each of thousands of plans meets the wind.
+
+Plans share most of their places and times. So the ship is put on a coarse grid every second hour, the scenarios that
+reach each cell then are found once and kept as bits, and a plan's count is that of its cells' bits together.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from model.risk.exposure import HORIZON_H
+from tasks.voyage.advice.judge import AFTER_ARRIVAL_H, LAST_LEAD_H, Judge
+from tasks.voyage.advice.options import Option
+
+STEP_H = 2
+CELLS_PER_DEG = 3
+COLUMNS = 360 * CELLS_PER_DEG
+CELLS = (180 * CELLS_PER_DEG + 1) * COLUMNS
+
+
+@dataclass(frozen=True)
+class Screened:
+    """Every array has a value for each plan, the soonest to arrive first and, of those that tie, the safest."""
+
+    options: list[Option]
+    option_numbers: np.ndarray
+    waits_h: np.ndarray
+    durations_h: np.ndarray
+    # The share of the choosing scenarios in which it meets the wind.
+    chances: np.ndarray
+    is_too_far_in_doubt: np.ndarray
+
+    def option(self, plan: int) -> Option:
+        """That plan, as an option with one wait."""
+        return replace(self.options[self.option_numbers[plan]], waits_h=self.waits_h[plan : plan + 1])
+
+
+def screen(judge: Judge, options: list[Option], longest_h: float) -> Screened:
+    """Screens each option with each of its waits, unless the passage would then take that long or longer."""
+    options = [
+        replace(each, waits_h=each.waits_h[each.track.duration_h + each.waits_h < longest_h]) for each in options
+    ]
+    options = [each for each in options if len(each.waits_h)]
+    if not options:
+        return Screened([], *np.empty((4, 0)), np.empty(0, bool))
+    option_numbers = np.arange(len(options)).repeat([len(each.waits_h) for each in options])
+    waits_h = np.concatenate([each.waits_h for each in options])
+    durations_h = np.array([each.track.duration_h for each in options])[option_numbers] + waits_h
+
+    ends_h = judge.departure_h + np.maximum(durations_h, judge.planned_duration_h) + AFTER_ARRIVAL_H
+    first_lead_h = np.ceil(max(judge.departure_h, 0))
+    leads_h = np.arange(first_lead_h, min(ends_h.max(), LAST_LEAD_H), STEP_H)
+    cells = np.hstack([_cells(each, leads_h - judge.departure_h) for each in options])
+    is_counted = leads_h[:, None] <= ends_h
+    chances = _chances(judge, leads_h, cells, is_counted)
+    doubt_shares = _doubt_shares(judge, leads_h, cells, is_counted)
+
+    # Arrivals within minutes of each other tie.
+    order = np.lexsort([chances, durations_h.round(1)])
+    is_too_far_in_doubt = doubt_shares > judge.allowed_doubt_share
+    by_plan = option_numbers, waits_h, durations_h, chances, is_too_far_in_doubt
+    return Screened(options, *[array[order] for array in by_plan])
+
+
+def _cells(option: Option, hours: np.ndarray) -> np.ndarray:
+    """Step by wait: the cell that the ship is in."""
+    wait_starts_h = option.track.departures_h[option.waits_at]
+    waited_h = np.minimum(np.maximum(hours - wait_starts_h, 0)[:, None], option.waits_h)
+    latitudes, longitudes = option.track.places(hours[:, None] - waited_h)
+    rows = np.rint((latitudes + 90) * CELLS_PER_DEG).astype(np.int32)
+    columns = np.rint((longitudes + 180) * CELLS_PER_DEG).astype(np.int32) % COLUMNS
+    return rows * COLUMNS + columns
+
+
+def _centres(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rows, columns = np.divmod(cells, COLUMNS)
+    return rows / CELLS_PER_DEG - 90, columns / CELLS_PER_DEG - 180
+
+
+def _chances(judge: Judge, leads_h: np.ndarray, cells: np.ndarray, is_counted: np.ndarray) -> np.ndarray:
+    met_bits = np.zeros((cells.shape[1], -(-judge.choosing_count // 8)), np.uint8)
+    for lead_h, cells_then, is_counted_then in zip(leads_h, cells, is_counted, strict=True):
+        cell_of_plan, distinct_cells = pd.factorize(cells_then[is_counted_then])
+        is_met = judge.meets(int(lead_h), *_centres(distinct_cells))
+        if is_met.any():
+            met_bits[is_counted_then] |= np.packbits(is_met, axis=1)[cell_of_plan]
+    return np.bitwise_count(met_bits).sum(axis=1) / judge.choosing_count
+
+
+def _doubt_shares(judge: Judge, leads_h: np.ndarray, cells: np.ndarray, is_counted: np.ndarray) -> np.ndarray:
+    """For each plan, the share of its time within the forecast that it spends in water that is in doubt."""
+    is_forecast = leads_h <= HORIZON_H
+    cell_of_step, distinct_cells = pd.factorize(cells[is_forecast].ravel())
+    doubt_from_h = judge.doubt_from_h(*_centres(distinct_cells))[cell_of_step].reshape(-1, cells.shape[1])
+    is_in_doubt = (doubt_from_h <= leads_h[is_forecast, None]) & is_counted[is_forecast]
+    return is_in_doubt.sum(axis=0) / np.maximum(is_counted[is_forecast].sum(axis=0), 1)

@@ -1,0 +1,91 @@
+"""Finds the plan of each kind that arrives soonest, among those that pass on scenarios which did not choose them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from model.risk.exposure import HORIZON_H
+from tasks.voyage.advice.drafting import draft_plan
+from tasks.voyage.advice.judge import LAST_LEAD_H, Judge
+from tasks.voyage.advice.options import MAX_DELAY_H, Options
+from tasks.voyage.advice.plan import Advice, Plan
+from tasks.voyage.advice.screen import Screened, screen
+from tasks.voyage.advice.track import track_of
+from tasks.voyage.passage import Passage
+
+# A ship whose range is not given is taken to go no faster than planned, and down to this share of that.
+SLOWEST_SHARE = 0.6
+# Each try is another chance for a plan to pass by luck, so there are few.
+MAX_TRIES = 5
+# After a failure the next try is at least this much safer in the choosing scenarios, as a share of the accepted chance.
+SAFER_BY = 0.1
+# If it cannot be safer there, it is later by this share of the delay, and at least by these hours.
+LATER_BY = 0.2
+LATER_BY_H = 3
+# A combination is worth its trouble only if it saves this much over every simpler plan.
+WORTHWHILE_H = 1
+
+
+def search(judge: Judge, planned: Passage, speed_range_kt: tuple[float, float] | None, is_under_way: bool) -> Advice:
+    track = track_of(planned, hourly_until_h=LAST_LEAD_H)
+    speed_range_kt = speed_range_kt or (round(SLOWEST_SHARE * track.cruising_kt, 1), round(track.cruising_kt, 1))
+    advice = Advice(judge.wind_kt, judge.accepted_chance, speed_range_kt)
+    danger_h = judge.danger_h()
+    if danger_h is None:
+        return replace(advice, is_needed=False)
+
+    options = Options(track, danger_h, speed_range_kt, is_under_way, forecast_h=HORIZON_H - judge.departure_h)
+    longest_h = planned.duration_h + MAX_DELAY_H
+    simple = {"wait": options.waits(), "speed": options.speeds(), "detour": options.detours()}
+    screens = [screen(judge, each, longest_h) for each in simple.values()]
+    found = [_soonest_that_passes(judge, planned, each, is_under_way) for each in screens]
+
+    sooner_than_h = min((planned.duration_h + plan.delay_h - WORTHWHILE_H for plan in found if plan), default=longest_h)
+    screens.append(screen(judge, options.combinations(sooner_than_h), sooner_than_h))
+    found.append(_soonest_that_passes(judge, planned, screens[-1], is_under_way))
+
+    plans = sorted(filter(None, found), key=lambda plan: plan.delay_h)
+    if plans:
+        return replace(advice, plans=plans)
+    return _without_plans(advice, judge, planned, screens, is_under_way)
+
+
+def _soonest_that_passes(judge: Judge, planned: Passage, screened: Screened, is_under_way: bool) -> Plan | None:
+    """Scores the soonest plan that seems safe enough. After each failure, it asks more of the next."""
+    is_left = ~screened.is_too_far_in_doubt & (screened.chances <= judge.accepted_chance)
+    for _ in range(MAX_TRIES):
+        if not is_left.any():
+            return None
+        soonest = int(is_left.argmax())
+        plan = draft_plan(judge, planned, screened.option(soonest), is_under_way)
+        if plan.score.passes:
+            return plan
+        is_left[soonest] = False
+        is_safer = screened.chances <= _stricter_chance(screened.chances[soonest], plan.score.chance, judge)
+        later_h = screened.durations_h[soonest] + max(LATER_BY * plan.delay_h, LATER_BY_H)
+        is_later = (screened.durations_h >= later_h) & (screened.chances <= screened.chances[soonest])
+        is_left &= is_safer | is_later
+    return None
+
+
+def _stricter_chance(screened_chance: float, scored_chance: float, judge: Judge) -> float:
+    """What the screen must give the next plan, now that it has been seen to flatter this one. It may be negative."""
+    excess = scored_chance - judge.accepted_chance
+    return screened_chance - max(excess, SAFER_BY * judge.accepted_chance, 0.5 / judge.choosing_count)
+
+
+def _without_plans(
+    advice: Advice, judge: Judge, planned: Passage, screens: list[Screened], is_under_way: bool
+) -> Advice:
+    """The advice with how near any plan came, which is a plan after all if the screen wronged it."""
+    is_barred = any((each.is_too_far_in_doubt & (each.chances <= judge.accepted_chance)).any() for each in screens)
+    advice = replace(advice, is_barred_by_doubt=is_barred)
+    allowed = [(each, np.where(each.is_too_far_in_doubt, np.inf, each.chances)) for each in screens]
+    screened, chances = min(allowed, key=lambda pair: pair[1].min(initial=np.inf))
+    if not np.isfinite(chances).any():
+        return advice
+    safest = draft_plan(judge, planned, screened.option(int(chances.argmin())), is_under_way)
+    if safest.score.passes:
+        return replace(advice, plans=[safest], is_barred_by_doubt=False)
+    is_over = safest.score.chance > judge.accepted_chance
+    return replace(advice, least_chance=safest.score.chance if is_over else None)
