@@ -1,9 +1,10 @@
 """What counts against a plan: the wind while it waits, sails and lies at its destination, and the doubt that it enters.
 
-A quarter of the scenarios choose among the plans, and the rest score the chosen, so that luck in choosing flatters none.
+A quarter of the scenarios choose among the plans. The rest score the chosen, so that luck flatters none of them.
 """
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Protocol
 
@@ -18,10 +19,10 @@ from schemas.units import KNOTS_PER_MS
 from tasks.risk.weather import Weather
 from tasks.voyage.advice.footprints import Footprints, carried_on
 from tasks.voyage.advice.plan import Score
+from tasks.voyage.assess import SHIP_STEP_H
 from tasks.voyage.passage import ROUNDING_H, Passage, nearest_minute
 
 CHOOSING_SHARE = 0.25
-STEP_H = 1 / 3
 # A plan answers for the wind at its destination for this long after it arrives, or after it was planned to.
 AFTER_ARRIVAL_H = 24
 # Past the forecast, each scenario is carried on to this lead, so that no plan passes by putting the danger off.
@@ -127,8 +128,7 @@ class ScenarioJudge:
     @cached_property
     def allowed_doubt_share(self) -> float:
         """The share of its time that a plan may spend in doubt: none, unless the passage as planned spends some."""
-        path = self.judged_path(self.planned).within_forecast
-        share = (self.doubt_from_h(path.latitudes, path.longitudes) <= path.leads_h).mean()
+        share = self._doubt_share(self.judged_path(self.planned))
         return float(share + DOUBT_SHARE_TOLERANCE) if share else 0.0
 
     def score(self, passage: Passage) -> Score:
@@ -140,9 +140,11 @@ class ScenarioJudge:
         # It must pass on all the scenarios too, or `voyage` would turn down the very plan that it advised.
         is_safe_enough = max(chance, (peaks_kt >= self.wind_kt).mean()) <= self.accepted_chance
 
-        doubt_share, doubt_sentences = self._doubts(path.within_forecast)
-        passes = bool(is_safe_enough and doubt_share <= self.allowed_doubt_share)
-        return Score(chance, chances, passes, [*self._beyond_forecast_sentences(passage), *doubt_sentences])
+        passes = bool(is_safe_enough and self._doubt_share(path) <= self.allowed_doubt_share)
+
+        unassessed_from = {**self._beyond_forecast(passage), **self._doubts(path.within_forecast)}
+        sentences = sorted(unassessed_from, key=lambda sentence: unassessed_from[sentence])
+        return Score(chance, chances, passes, sentences, min(unassessed_from.values(), default=None))
 
     def judged_path(self, passage: Passage) -> Path:
         """From the planned departure, through any wait, to a day after arrival."""
@@ -155,7 +157,7 @@ class ScenarioJudge:
 
     def _path(self, passage: Passage, last_lead_h: float) -> Path:
         first_lead_h = max(self.departure_h, 0)
-        step_count = int(np.ceil(max(last_lead_h - first_lead_h, 0) / STEP_H))
+        step_count = int(np.ceil(max(last_lead_h - first_lead_h, 0) / SHIP_STEP_H))
         leads_h = np.linspace(first_lead_h, last_lead_h, step_count + 1)
         return Path(leads_h, *passage.places(leads_h - self._lead_h(passage)))
 
@@ -207,26 +209,32 @@ class ScenarioJudge:
     def _for_choosing(self, scenarios: Scenarios) -> Footprints:
         return Footprints(scenarios.part(slice(self.choosing_count)), self.wind_kt / KNOTS_PER_MS)
 
-    def _doubts(self, path: Path) -> tuple[float, list[str]]:
-        """The share of the path that is in doubt, and a sentence for each doubt."""
-        is_in_doubt = np.zeros(len(path.leads_h), bool)
-        sentences = []
-        for reason, from_h in self.weather.known.doubts_at(path.latitudes, path.longitudes).items():
-            is_reached = from_h <= path.leads_h
-            is_in_doubt |= is_reached
-            if is_reached.any():
-                sentences.append(f"It is in doubt from {self._time_text(path.leads_h[is_reached][0])}. {reason}")
-        return float(is_in_doubt.mean()), sentences
+    def _doubt_share(self, path: Path) -> float:
+        path = path.within_forecast
+        return float((self.doubt_from_h(path.latitudes, path.longitudes) <= path.leads_h).mean())
 
-    def _beyond_forecast_sentences(self, passage: Passage) -> list[str]:
+    def _doubts(self, path: Path) -> dict[str, datetime]:
+        """A sentence for each doubt that reaches the path, with the time at which it first does."""
+        doubts = {}
+        for reason, from_h in self.weather.known.doubts_at(path.latitudes, path.longitudes).items():
+            reached_leads_h = path.leads_h[from_h <= path.leads_h]
+            if len(reached_leads_h):
+                time = self._time(reached_leads_h[0])
+                doubts[f"The plan is in doubt from {time:%d %b %H:%M} UTC. {reason}"] = time
+        return doubts
+
+    def _beyond_forecast(self, passage: Passage) -> dict[str, datetime]:
+        """The same for the forecast's end, if the ship is still at sea then."""
         forecast_h = HORIZON_H - self._lead_h(passage)
         if passage.duration_h <= forecast_h + ROUNDING_H:
-            return []
+            return {}
         left_nmi = passage.distance_nmi - passage.sailed_nmi(forecast_h)
-        return [
-            f"Its last {left_nmi:,.0f} nmi, after {self._time_text(HORIZON_H)}, are beyond the forecast. There it is "
+        time = self._time(HORIZON_H)
+        sentence = (
+            f"The plan's last {left_nmi:,.0f} nmi, after {time:%d %b %H:%M} UTC, are beyond the forecast. They are "
             "checked only against the present storms, held to their last course and strength."
-        ]
+        )
+        return {sentence: time}
 
-    def _time_text(self, lead_h: float) -> str:
-        return f"{nearest_minute(self.weather.known.at + lead_h * HOUR):%d %b %H:%M} UTC"
+    def _time(self, lead_h: float) -> datetime:
+        return nearest_minute(self.weather.known.at + lead_h * HOUR)

@@ -29,6 +29,8 @@ REJOINING_POINTS = 3
 DETOUR_SPAN_H = 96
 # It turns at one of these ranges and bearings from the danger.
 TURN_RANGES_NMI = np.array([40, 80, 120, 165, 215, 270, 335, 410, 500, 620])
+# The best is then tried again at these from where it turns.
+NEAR_TURN_RANGES_NMI = np.array([25, 60])
 TURN_BEARINGS_RAD = np.radians(np.arange(0, 360, 30))
 # Ice is not known, so it never turns further than this from the equator.
 MAX_TURN_LATITUDE = 60
@@ -72,6 +74,12 @@ class Options:
 
     def detours(self) -> list[Option]:
         return [detour for same_turn in self._detours_by_turn for detour in same_turn]
+
+    def detours_near(self, detour: Option) -> list[Option]:
+        """Those that turn close to where that one does."""
+        turn = detour.track.latitudes[detour.turns_at], detour.track.longitudes[detour.turns_at]
+        by_turn = self._detours_through(*_places_round(*turn, NEAR_TURN_RANGES_NMI))
+        return [each for same_turn in by_turn for each in same_turn]
 
     def combinations(self, sooner_than_h: float) -> list[Option]:
         """Those that may take less than that many hours in all."""
@@ -142,17 +150,22 @@ class Options:
 
     @cached_property
     def _detours_by_turn(self) -> list[list[Option]]:
-        """For each place to turn at, the detours that keep their sea room, the quickest first."""
-        leaving, rejoining = self._ends_of_detours()
-        latitudes, longitudes = self._turns()
-        is_clear = {end: self._are_clear(end, latitudes, longitudes) for end in {*leaving, *rejoining}}
+        latitude, longitude = self.track.places(np.array([self.danger_h]))
+        return self._detours_through(*_places_round(latitude[0], longitude[0], TURN_RANGES_NMI))
+
+    def _detours_through(self, latitudes: np.ndarray, longitudes: np.ndarray) -> list[list[Option]]:
+        """For each of those places that has any, the detours by it that keep their sea room, the quickest first."""
+        leaving, rejoining = self._ends_of_detours
+        legs_nmi = {end: self._clear_legs_nmi(end, latitudes, longitudes) for end in (*leaving, *rejoining)}
+        spans = [span for span in product(leaving, rejoining) if self._sails_between(*span)]
         by_turn = []
-        for turn, place in enumerate(zip(latitudes, longitudes, strict=True)):
-            detours = [
-                Option(self.track.by_way_of(leaves, *place, rejoins), turns_at=leaves + 1)
-                for leaves, rejoins in product(leaving, rejoining)
-                if is_clear[leaves][turn] and is_clear[rejoins][turn] and self._sails_between(leaves, rejoins)
-            ]
+        for number, turn in enumerate(zip(latitudes, longitudes, strict=True)):
+            detours = []
+            for leaves, rejoins in spans:
+                out_and_back_nmi = np.array([legs_nmi[leaves][number], legs_nmi[rejoins][number]])
+                if np.isfinite(out_and_back_nmi.sum()):
+                    track = self.track.by_way_of(leaves, turn, rejoins, out_and_back_nmi)
+                    detours.append(Option(track, turns_at=leaves + 1))
             if detours:
                 by_turn.append(sorted(detours, key=lambda detour: detour.track.duration_h))
         return by_turn
@@ -161,6 +174,7 @@ class Options:
         between = slice(first + 1, last + 1)
         return bool(self.track.legs_nmi[between].any() and self.track.legs_h[between].any())
 
+    @cached_property
     def _ends_of_detours(self) -> tuple[list[int], list[int]]:
         """The points at which one may leave the route, and those at which it may rejoin. No stay lies between."""
         stays = self._stay_points
@@ -172,25 +186,27 @@ class Options:
             return [], []
         # Near a port the danger may lie before the first such point, or after the last.
         split = np.searchsorted(points, self._danger_point, side="right").clip(1, len(points) - 1)
-        return _spread_short_of_end(points[:split], LEAVING_POINTS), _spread_short_of_end(
-            points[split:][::-1], REJOINING_POINTS
-        )
+        leaving = _spread_short_of_end(points[:split], LEAVING_POINTS)
+        rejoining = _spread_short_of_end(points[split:][::-1], REJOINING_POINTS)
+        return leaving, rejoining
 
-    def _turns(self) -> tuple[np.ndarray, np.ndarray]:
-        """The latitudes and longitudes of places round the danger that have sea room."""
-        ranges_km = KM_PER_NMI * TURN_RANGES_NMI[:, None]
-        north_km = (ranges_km * np.cos(TURN_BEARINGS_RAD)).ravel()
-        east_km = (ranges_km * np.sin(TURN_BEARINGS_RAD)).ravel()
-        latitudes, longitudes = moved(*self.track.places(np.array([self.danger_h])), north_km, east_km)
-        is_usable = (np.abs(latitudes) <= MAX_TURN_LATITUDE) & has_sea_room(latitudes, longitudes)
-        return latitudes[is_usable], longitudes[is_usable]
-
-    def _are_clear(self, point: int, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
-        """For each place, whether the rhumb line between it and that point has sea room all the way."""
+    def _clear_legs_nmi(self, point: int, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
+        """The length of the rhumb line between that point and each place, or infinity if it lacks sea room anywhere."""
         ends = self.track.latitudes[point], self.track.longitudes[point], latitudes[:, None], longitudes[:, None]
-        longest_nmi = rhumb_distance_km(*ends).max(initial=0) / KM_PER_NMI
-        shares = np.linspace(0, 1, int(longest_nmi / STEP_NMI) + 2)
-        return has_sea_room(*along_rhumb_line(*ends, shares)).all(axis=1)
+        legs_nmi = rhumb_distance_km(*ends)[:, 0] / KM_PER_NMI
+        shares = np.linspace(0, 1, int(legs_nmi.max(initial=0) / STEP_NMI) + 2)
+        is_clear = has_sea_room(*along_rhumb_line(*ends, shares)).all(axis=1)
+        return np.where(is_clear, legs_nmi, np.inf)
+
+
+def _places_round(latitude: float, longitude: float, ranges_nmi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The latitudes and longitudes of the places to turn at, at those ranges from one."""
+    ranges_km = KM_PER_NMI * ranges_nmi[:, None]
+    north_km = (ranges_km * np.cos(TURN_BEARINGS_RAD)).ravel()
+    east_km = (ranges_km * np.sin(TURN_BEARINGS_RAD)).ravel()
+    latitudes, longitudes = moved(np.array(latitude), np.array(longitude), north_km, east_km)
+    is_usable = (np.abs(latitudes) <= MAX_TURN_LATITUDE) & has_sea_room(latitudes, longitudes)
+    return latitudes[is_usable], longitudes[is_usable]
 
 
 def _spread(values: np.ndarray, count: int) -> list:

@@ -50,6 +50,7 @@ class Score:
     passes: bool
     # Sentences on what is beyond the forecast or in doubt. If there are any, the chances are lower bounds.
     unassessed: list[str] = field(default_factory=list)
+    assessed_until: datetime | None = None
 
     @property
     def status(self) -> str:

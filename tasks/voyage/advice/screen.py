@@ -35,12 +35,13 @@ class Screened:
         """That plan, as an option with one wait."""
         return replace(self.options[self.option_numbers[plan]], waits_h=self.waits_h[plan : plan + 1])
 
+    def seems_safe(self, accepted_chance: float) -> np.ndarray:
+        return ~self.is_too_far_in_doubt & (self.chances <= accepted_chance)
+
 
 def screen(judge: Judge, options: list[Option], longest_h: float) -> Screened:
     """Screens each option with each of its waits, unless the passage would then take that long or longer."""
-    options = [
-        replace(each, waits_h=each.waits_h[each.track.duration_h + each.waits_h < longest_h]) for each in options
-    ]
+    options = [_cut_short(each, longest_h) for each in options if len(each.waits_h)]
     options = [each for each in options if len(each.waits_h)]
     if not options:
         return Screened([], *np.empty((4, 0)), np.empty(0, bool))
@@ -61,6 +62,11 @@ def screen(judge: Judge, options: list[Option], longest_h: float) -> Screened:
     is_too_far_in_doubt = doubt_shares > judge.allowed_doubt_share
     by_plan = option_numbers, waits_h, durations_h, chances, is_too_far_in_doubt
     return Screened(options, *[array[order] for array in by_plan])
+
+
+def _cut_short(option: Option, longest_h: float) -> Option:
+    is_short_enough = option.track.duration_h + option.waits_h < longest_h
+    return option if is_short_enough[-1] else replace(option, waits_h=option.waits_h[is_short_enough])
 
 
 def _cells(option: Option, hours: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ SAFER_BY = 0.1
 # If it cannot be safer there, it is later by this share of the delay, and at least by these hours.
 LATER_BY = 0.2
 LATER_BY_H = 3
+KEPT_DETOURS = 100
 # A combination is worth its trouble only if it saves this much over every simpler plan.
 WORTHWHILE_H = 1
 
@@ -36,8 +37,11 @@ def search(judge: Judge, planned: Passage, speed_range_kt: tuple[float, float] |
 
     options = Options(track, danger_h, speed_range_kt, is_under_way, forecast_h=HORIZON_H - judge.departure_h)
     longest_h = planned.duration_h + MAX_DELAY_H
-    simple = {"wait": options.waits(), "speed": options.speeds(), "detour": options.detours()}
-    screens = [screen(judge, each, longest_h) for each in simple.values()]
+    screens = [
+        screen(judge, options.waits(), longest_h),
+        screen(judge, options.speeds(), longest_h),
+        _screen_detours(judge, options, longest_h),
+    ]
     found = [_soonest_that_passes(judge, planned, each, is_under_way) for each in screens]
 
     sooner_than_h = min((planned.duration_h + plan.delay_h - WORTHWHILE_H for plan in found if plan), default=longest_h)
@@ -50,9 +54,19 @@ def search(judge: Judge, planned: Passage, speed_range_kt: tuple[float, float] |
     return _without_plans(advice, judge, planned, screens, is_under_way)
 
 
+def _screen_detours(judge: Judge, options: Options, longest_h: float) -> Screened:
+    """Screens them widely, and then the most promising again with others close to the best."""
+    widely = screen(judge, options.detours(), longest_h)
+    promising = np.flatnonzero(widely.seems_safe(judge.accepted_chance))
+    if not len(promising):
+        return widely
+    near_best = options.detours_near(widely.option(promising[0]))
+    return screen(judge, [*map(widely.option, promising[:KEPT_DETOURS]), *near_best], longest_h)
+
+
 def _soonest_that_passes(judge: Judge, planned: Passage, screened: Screened, is_under_way: bool) -> Plan | None:
     """Scores the soonest plan that seems safe enough. After each failure, it asks more of the next."""
-    is_left = ~screened.is_too_far_in_doubt & (screened.chances <= judge.accepted_chance)
+    is_left = screened.seems_safe(judge.accepted_chance)
     for _ in range(MAX_TRIES):
         if not is_left.any():
             return None

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from schemas.geo import rhumb_distance_km
 from schemas.units import KM_PER_NMI
 from tasks.voyage.passage import Passage
 
@@ -72,13 +71,12 @@ class Track:
         legs_h[until + 1 :] = self.legs_h[until + 1 :]
         return replace(self, legs_h=legs_h)
 
-    def by_way_of(self, leaves: int, latitude: float, longitude: float, rejoins: int) -> "Track":
-        """The track with two rhumb lines, through that place, instead of all between two of its points.
+    def by_way_of(self, leaves: int, turn: tuple[float, float], rejoins: int, legs_nmi: np.ndarray) -> "Track":
+        """The track with two rhumb lines of those lengths, through `turn`, instead of all between two of its points.
 
-        The new place is the point `leaves + 1`. The ship keeps the mean speed of the legs that it misses.
+        The turn is the point `leaves + 1`. The ship keeps the mean speed of the legs that it misses.
         """
-        ends = [leaves, rejoins]
-        legs_nmi = rhumb_distance_km(self.latitudes[ends], self.longitudes[ends], latitude, longitude) / KM_PER_NMI
+        latitude, longitude = turn
         missed = slice(leaves + 1, rejoins + 1)
         speed_kt = self.legs_nmi[missed].sum() / self.legs_h[missed].sum()
         new_points = {

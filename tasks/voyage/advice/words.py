@@ -14,7 +14,6 @@ from tasks.voyage.advice.options import MAX_DELAY_H
 from tasks.voyage.advice.plan import KINDS, Advice, Place, Plan
 from tasks.voyage.passage import nearest_minute
 
-KIND_TITLES = {"wait": "Wait", "speed": "Change speed", "detour": "Go round", "combined": "Combined"}
 MAX_NAME_CHARACTERS = 40
 # The chance that would admit a plan is given to the next whole step, since another draw gives another figure.
 ACCEPT_STEP_PERCENT = 5
@@ -29,13 +28,12 @@ def advice_sentences(advice: Advice) -> list[str]:
     best = advice.best
     if best is None:
         return _no_plan_sentences(advice)
-    chance = _chance_words(best)
-    opening = (
-        f"Advice: {plan_text(best)}. The ship then arrives {_delay_words(best)}, on {_time_text(best.passage.arrives_at)} "
-        f"UTC, with {chance} chance of {advice.wind_kt:g} kt."
+    outcome = (
+        f"The ship then arrives {_delay_words(best)}, on {_time_text(best.passage.arrives_at)} UTC. Its chance of "
+        f"{advice.wind_kt:g} kt is {_chance_words(best)}, counting any wait and {AFTER_ARRIVAL_H} h after arrival."
     )
     has_detour = any(plan.detour for plan in advice.plans)
-    return [opening, *best.score.unassessed, *([DRAFT_NOTE] if has_detour else [])]
+    return [f"Advice: {plan_text(best)}. {outcome}", *best.score.unassessed, *([DRAFT_NOTE] if has_detour else [])]
 
 
 def plan_text(plan: Plan) -> str:
@@ -61,16 +59,13 @@ def plan_text(plan: Plan) -> str:
 
 def advice_table(advice: Advice) -> Section:
     """A row for each kind, with its best plan or the word that it has none. It has no rows if no advice is needed."""
-    winds_kt = sorted({*THRESHOLDS_KT, advice.wind_kt})
-    headers = ["Kind", "Plan", "Arrives (UTC)", "Delay", "Extra nmi", *(f"{wind_kt:g} kt" for wind_kt in winds_kt)]
+    stronger_kt = [wind_kt for wind_kt in THRESHOLDS_KT if wind_kt > advice.wind_kt]
+    winds_kt = [advice.wind_kt, *stronger_kt[-1:]]
+    headers = ["Plan", "Delay", "Extra nmi", *(f"{wind_kt:g} kt" for wind_kt in winds_kt)]
     rows = [_row(plan, winds_kt) for plan in advice.plans]
-    blanks = [""] * (len(headers) - 2)
-    rows += [(KIND_TITLES[kind], _none_text(advice, kind), *blanks) for kind in _kinds_without_plan(advice)]
-    title = (
-        f"Plans with no more than a {_percent(advice.accepted_chance)} chance of {advice.wind_kt:g} kt, "
-        f"counting any wait and {AFTER_ARRIVAL_H} h after arrival"
-    )
-    return Section(title, headers, rows)
+    blanks = [""] * (len(headers) - 1)
+    rows += [(_none_text(advice, kind), *blanks) for kind in _kinds_without_plan(advice)]
+    return Section(f"Plans within {_percent(advice.accepted_chance)} for {advice.wind_kt:g} kt", headers, rows)
 
 
 def advice_json(advice: Advice) -> dict | None:
@@ -121,19 +116,25 @@ def _kinds_without_plan(advice: Advice) -> list[str]:
 
 
 def _none_text(advice: Advice, kind: str) -> str:
-    if kind == "speed":
-        slowest_kt, fastest_kt = advice.speed_range_kt
-        return f"None from {slowest_kt:g} to {fastest_kt:g} kt"
-    return "None that arrives sooner" if kind == "combined" and advice.plans else "None"
+    slowest_kt, fastest_kt = advice.speed_range_kt
+    texts = {
+        "wait": "No wait is enough.",
+        "speed": f"No speed from {slowest_kt:g} to {fastest_kt:g} kt is enough.",
+        "detour": "No detour in open water is enough.",
+        "combined": "No combination arrives sooner." if advice.plans else "No combination is enough.",
+    }
+    return texts[kind]
 
 
 def _row(plan: Plan, winds_kt: list[float]) -> tuple:
     text = plan_text(plan)
-    marks = [*(["A draft for the navigator."] if plan.detour else []), *plan.score.unassessed]
+    sentences = [f"{text[0].upper()}{text[1:]}."]
+    if plan.detour:
+        sentences.append("A draft for the navigator.")
+    if plan.score.assessed_until:
+        sentences.append(f"Not assessed after {_time_text(plan.score.assessed_until)} UTC.")
     return (
-        KIND_TITLES[plan.kind],
-        " ".join([f"{text[0].upper()}{text[1:]}.", *marks]),
-        _time_text(plan.passage.arrives_at),
+        " ".join(sentences),
         f"{round(plan.delay_h):+d} h",
         f"{round(plan.extra_nmi):,}",
         *(chance_text(plan.chances[wind_kt], plan.score.status) for wind_kt in winds_kt),
@@ -152,6 +153,7 @@ def _plan_json(plan: Plan) -> dict:
         "chance": round(plan.score.chance, 4),
         **{f"p{wind_kt}": round(plan.chances[wind_kt], 4) for wind_kt in THRESHOLDS_KT},
         "status": plan.score.status,
+        "assessed_until": plan.score.assessed_until and _iso_minute(plan.score.assessed_until),
         "reasons": plan.score.unassessed,
         "is_draft": plan.detour is not None,
         "wait": wait,
@@ -161,10 +163,8 @@ def _plan_json(plan: Plan) -> dict:
 
 
 def _chance_words(plan: Plan) -> str:
-    """Such as "a 4%". What is partly assessed has only a lower bound."""
-    chance = plan.score.chance
-    figure = "under a 1%" if chance < 0.01 else f"a {chance:.0%}"
-    return f"as far as can be assessed, {figure}" if plan.score.unassessed else figure
+    figure = "under 1%" if plan.score.chance < 0.01 else f"{plan.score.chance:.0%}"
+    return f"{figure} as far as can be assessed" if plan.score.unassessed else figure
 
 
 def _delay_words(plan: Plan) -> str:
