@@ -12,7 +12,7 @@ from flows.fill import Filled, fill_within, problems_of, summary_table
 from flows.modelling import run_models, show_model
 from flows.outcome import Outcome
 from flows.runtime import artifacts
-from flows.runtime.notify import notify, notifying_failure
+from flows.runtime.notify import notify, notifying_failure, sending_heartbeat
 from flows.runtime.run_locks import run_home
 from schemas.errors import CyclaneError
 from schemas.period import FIX_LASTS, Period
@@ -75,7 +75,7 @@ def _run_name() -> str:
 def live() -> LiveRun:
     """Reads the live feeds and fills wind_risk. Then it fetches GFS and GMGSI, and runs the current models."""
     run = LiveRun()
-    with run_home() as home:
+    with run_home() as home, sending_heartbeat(home):
         require_simulated_or_real(home, home.settings.services_are_simulated)
         with notifying_failure(home, "live", lambda: run.problems):
             _work(home, run)

@@ -101,7 +101,6 @@ class Settings(BaseSettings):
     notify_block: str | None = Field(None, description="A Prefect notification block, such as `slack-webhook/ops`.")
     notify_webhook_url: SecretStr | None = Field(None, description="Is sent `{subject, text}` as JSON.")
     heartbeat_url: SecretStr | None = Field(None, description="Is requested after each scheduled run.")
-    dashboard_url: str | None = Field(None, description="Where people open the dashboard, if it is served alone.")
     public_url: str | None = Field(None, description="Where people open the server, if that is not its own address.")
 
     # The pretrained encoders.

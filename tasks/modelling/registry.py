@@ -38,7 +38,8 @@ def find_model(home: Home, model_id: str) -> pd.Series:
     """The model's row of the models table."""
     models = read_table(home, MODELS).set_index("model_id", drop=False)
     if model_id not in models.index:
-        raise CyclaneError(f"There is no model {model_id!r}; `cyclane models --all` lists them.")
+        newest = ", ".join(models.sort_values("trained_at").index[-5:]) or "none"
+        raise CyclaneError(f"There is no model {model_id!r}; the newest that are stored are: {newest}.")
     return models.loc[model_id]
 
 

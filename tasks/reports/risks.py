@@ -54,7 +54,7 @@ def _bulletin_of_one_time(risks: pd.DataFrame, title: str) -> Bulletin:
     inputs = ranked["inputs", 120]
     cautions = [*_sentences(inputs, "storms"), *_remarks(inputs)]
     issued_at = risks["issued_at"].min()
-    title += f" from {issued_at:%Y-%m-%d %H:%M} UTC, for storms that have formed"
+    title += f" from {issued_at:%Y-%m-%d %H:%M} UTC"
     return Bulletin(Section(title, ["waypoint", *_chance_headers()], rows), cautions, [])
 
 
@@ -69,7 +69,7 @@ def _bulletin_of_period(risks: pd.DataFrame, title: str) -> Bulletin:
         rows.append((waypoint_id, f"{issued_at:%Y-%m-%d %H:%M}", *_chance_texts(row), times_assessed))
     first_at = risks["issued_at"].min()
     last_at = risks["issued_at"].max()
-    title += f", {first_at:%Y-%m-%d} to {last_at:%Y-%m-%d}: each waypoint's worst time, for storms that have formed"
+    title += f", {first_at:%Y-%m-%d} to {last_at:%Y-%m-%d}: each waypoint's worst time"
     headers = ["waypoint", "issued, UTC", *_chance_headers(), "times assessed"]
     return Bulletin(Section(title, headers, rows), _remarks(worst["inputs", 120]), [])
 
@@ -91,15 +91,17 @@ def _worst_first(risks: pd.DataFrame) -> pd.DataFrame:
 
 
 def _chance_headers() -> list[str]:
-    return [f"{kt} kt by {lead_h} h" for lead_h, kt in product(LEADS_H, THRESHOLDS_KT)]
+    winds = [f"{kt} kt by {lead_h} h" for lead_h, kt in product(LEADS_H, THRESHOLDS_KT)]
+    return [*winds, "4 m seas by 120 h"]
 
 
 def _chance_texts(row: pd.Series) -> list[str]:
-    return [chance_text(row[f"p{kt}", lead_h], row["status", lead_h]) for lead_h, kt in product(LEADS_H, THRESHOLDS_KT)]
+    winds = [(f"p{kt}", lead_h) for lead_h, kt in product(LEADS_H, THRESHOLDS_KT)]
+    return [chance_text(row[name, lead_h], row["status", lead_h]) for name, lead_h in [*winds, ("p_seas4", 120)]]
 
 
 def _sentences(inputs: pd.Series, subject: str) -> list[str]:
-    """What the rows say of storms, doubts or disturbances, each thing once."""
+    """What the rows say of storms, doubts, disturbances or other notes, each thing once."""
     sentences = []
     for text in inputs.unique():
         sentences += json.loads(text).get(subject, [])
@@ -107,11 +109,12 @@ def _sentences(inputs: pd.Series, subject: str) -> list[str]:
 
 
 def _remarks(inputs: pd.Series) -> list[str]:
-    """What is in doubt, which disturbances are within reach, and whether the chances had hindsight."""
+    """What is in doubt, which disturbances are within reach, what unformed storms rest on, and any hindsight."""
     remarks = [*_sentences(inputs, "doubts"), *_sentences(inputs, "disturbances")]
     left_out = len(remarks) - MAX_REMARKS
     if left_out > 0:
         remarks = [*remarks[:MAX_REMARKS], f"wind_risk.inputs has {left_out} more remarks such as these."]
+    remarks += _sentences(inputs, "notes")
     # The closing quote finds a position's source, such as "CMA best track", and not "the stored best tracks".
     if inputs.str.contains('best track"').any():
         remarks.append(BEST_TRACK_NOTE)

@@ -142,6 +142,7 @@ def _inputs_json(known: KnownStorms, basin: str, nearby: _WithinReach) -> str:
         described["basin"] = {"source": voucher.source, "age_h": voucher.age_h}
     else:
         described["basin"] = {"problem": known.gaps[basin]}
+    described["unformed"] = asdict(known.unformed.input)
     for storm in nearby.storms:
         described[storm.storm_id] = {name: asdict(origin) for name, origin in storm.inputs.items()}
     sentences_by_subject = {
@@ -149,6 +150,7 @@ def _inputs_json(known: KnownStorms, basin: str, nearby: _WithinReach) -> str:
         "storms": [storm.sentence for storm in nearby.storms if storm.state is not State.OVERDUE],
         "doubts": list(nearby.doubts),
         "disturbances": [disturbance.sentence for disturbance in nearby.disturbances],
+        "notes": known.unformed.notes,
     }
     for subject, sentences in sentences_by_subject.items():
         if sentences:

@@ -183,7 +183,9 @@ class Weather:
     def systems_near(self, latitudes: np.ndarray, longitudes: np.ndarray) -> list[_System]:
         """Those that may reach any of the places."""
         near = [storm for storm in self.known.storms if storm.scenarios.may_reach(latitudes, longitudes).any()]
-        return [self._system(storm.scenarios, storm) for storm in near]
+        formed = [self._system(storm.scenarios, storm) for storm in near]
+        unformed = [self._system(each, None) for each in self.known.unformed.near(latitudes, longitudes)]
+        return formed + unformed
 
     def _system(self, scenarios: Scenarios, storm: KnownStorm | None) -> _System:
         if scenarios not in self._systems:

@@ -44,8 +44,9 @@ INCOMPLETE_DAYS = f"""
 
 def missing(home: Home, wanted: Wanted) -> list[Request]:
     """The days that lack an hour, or whose ERA5T can now be replaced by final ERA5."""
-    incomplete = _incomplete_days(home, wanted)
+    # The jobs are read first, since one that ended between the two reads would otherwise be in neither.
     unfinished_jobs = [json.loads(address) for address in cds_jobs.unfinished(home)]
+    incomplete = _incomplete_days(home, wanted)
     files = []
     # CDS multiplies out its lists of years, months and days, so a request stays within one month.
     for _, month in incomplete.groupby(incomplete["day"].dt.to_period("M")):
