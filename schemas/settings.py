@@ -21,6 +21,16 @@ def _checked_bucket_url(url: str) -> str:
     return url.rstrip("/")
 
 
+def _percents_in(text: str) -> list[float]:
+    return [] if text.strip().lower() == "none" else sorted({float(word) for word in text.replace(",", " ").split()})
+
+
+def _checked_percents(text: str) -> str:
+    if not all(0 < percent < 100 for percent in _percents_in(text)):
+        raise ValueError("it is not percentages between 0 and 100, such as 5 50")
+    return text
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="CYCLANE_", env_ignore_empty=True, frozen=True)
 
@@ -100,6 +110,9 @@ class Settings(BaseSettings):
     )
     notify_block: str | None = Field(None, description="A Prefect notification block, such as `slack-webhook/ops`.")
     notify_webhook_url: SecretStr | None = Field(None, description="Is sent `{subject, text}` as JSON.")
+    watch_percents: Annotated[str, AfterValidator(_checked_percents)] = Field(
+        "5 50", description="The chances of a gale, in percent, whose crossing at a waypoint is notified; or `none`."
+    )
     heartbeat_url: SecretStr | None = Field(None, description="Is requested after each scheduled run.")
     public_url: str | None = Field(None, description="Where people open the server, if that is not its own address.")
 
@@ -120,6 +133,11 @@ class Settings(BaseSettings):
     device: Literal["auto", "cpu", "cuda"] = Field(
         "auto", description="Where models run: `cpu`, `cuda`, or `auto` for CUDA where present."
     )
+
+    @property
+    def watched_percents(self) -> list[float]:
+        """The numbers of watch_percents, rising."""
+        return _percents_in(self.watch_percents)
 
     @classmethod
     def settings_customise_sources(

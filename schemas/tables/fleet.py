@@ -36,7 +36,7 @@ VOYAGE_RISK = Table(
         Column("issued_at", "TIMESTAMP", "The issue time, UTC."),
         Column("route_name", "VARCHAR", "The name of the route that was assessed."),
         Column("verdict", "VARCHAR", "clear, caution, avoid or unknown.", choices=VERDICTS),
-        Column("status", "VARCHAR", "assessed, partial or unknown, as for a voyage."),
+        Column("status", "VARCHAR", "assessed, partial or unknown, as for a voyage; or ended, once it has arrived."),
         Column("headline", "VARCHAR", "The line that its briefing opens with."),
         *(Column(name, "DOUBLE", comment) for name, comment in zip(CHANCE_NAMES, _CHANCE_COMMENTS, strict=True)),
         Column("limit_kt", "DOUBLE", "The wind that the verdict is about: the ship's own limit, or 34."),
@@ -57,7 +57,7 @@ ALERTS = Table(
     columns=(
         Column("kind", "VARCHAR", "ship or waypoint.", choices=("ship", "waypoint")),
         Column("name", "VARCHAR", "The ship's name, or the waypoint's id."),
-        Column("verdict", "VARCHAR", "The verdict that was told.", choices=VERDICTS),
+        Column("state", "VARCHAR", "A ship's verdict; or for a waypoint, such as 'over 5%', 'under' or 'unknown'."),
         Column("told_at", "TIMESTAMP", "When it was told, UTC."),
     ),
 )

@@ -42,11 +42,12 @@ def fill_wind_risk():
         table.fill_risk(open_home(), [NOW.replace(minute=0)], is_live=True)
 
 
-def assess_fleet():
-    from tasks.voyage.fleet.assess import assess_fleet_now
+def assess_ships():
+    from tasks.voyage.fleet.assess import assess_fleet, present_weather
     from warehouse.home import open_home
 
-    assess_fleet_now(open_home())
+    home = open_home()
+    assess_fleet(home, present_weather(home))
 
 
 def run_command(arguments):
@@ -64,6 +65,6 @@ if __name__ == "__main__":
         case ["wind-risk"]:
             fill_wind_risk()
         case ["assess-fleet"]:
-            assess_fleet()
+            assess_ships()
         case arguments:
             run_command(arguments)
