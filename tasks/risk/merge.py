@@ -118,6 +118,14 @@ class MergedStorm:
         with_radii = [report for report in recent if report.fixes[0].radii and report.fixes[0].wind_ms]
         return max(with_radii, key=_fix_rank, default=None)
 
+    @cached_property
+    def seas_report(self) -> AgencyReport | None:
+        """The latest warning that has radii of high seas, or else the latest that gives the highest."""
+        recent = [report for report in self.reports if report.issued_at >= self.fix.time - OUTDATED_AFTER]
+        with_seas = [report for report in recent if report.seas]
+        with_radii = [report for report in recent if report.seas and report.seas.has_radii]
+        return max(with_radii or with_seas, key=_revision_rank, default=None)
+
     def _with_wind(self, fix: Fix) -> Fix:
         """The fix, with any missing wind taken as the stronger of the last known one, faded, and the pressure's."""
         if fix.wind_ms is not None:

@@ -7,6 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from schemas.period import WARNING_DELAY, Period
+from schemas.tables.live import SEAS_RADII
 from schemas.tables.tracks import RADII, THRESHOLDS_KT
 from schemas.units import KNOTS_PER_MS
 from schemas.winds import share_of_one_minute
@@ -49,6 +50,21 @@ class WindRadii:
 
 
 @dataclass(frozen=True)
+class WarnedSeas:
+    """What a warning says of the seas. What it does not say is NaN."""
+
+    time: datetime
+    # A wave height, and how far it reaches in each quadrant.
+    height_m: float
+    radii_km: np.ndarray
+    highest_m: float
+
+    @property
+    def has_radii(self) -> bool:
+        return bool((self.radii_km > 0).any())
+
+
+@dataclass(frozen=True)
 class Fix:
     """A storm at one time, analysed or forecast."""
 
@@ -86,6 +102,7 @@ class AgencyReport:
     is_final: bool | None = None
     # "invest", "formation" or "cancelled", for what is not yet a storm.
     disturbance: str | None = None
+    seas: WarnedSeas | None = None
 
     @property
     def issued_at(self) -> datetime:
@@ -169,7 +186,18 @@ def _advisory_report(leads: list[dict]) -> AgencyReport:
         next_due_at=first["next_due_at"],
         is_final=first["is_final"],
         disturbance=first["alert"],
+        seas=_warned_seas(first),
     )
+
+
+def _warned_seas(row: dict) -> WarnedSeas | None:
+    height_m, highest_m, *radii_km = (row[name] for name in ("seas_m", "highest_seas_m", *SEAS_RADII))
+    if not highest_m and not any(radii_km):
+        return None
+    # NHC gives its radii for the time of sending, and JTWC its highest seas for the cycle.
+    sent_at = row["published_at"] or row["issued_at"]
+    time = sent_at if any(radii_km) else row["issued_at"]
+    return WarnedSeas(time, height_m or np.nan, np.array(radii_km, float), highest_m or np.nan)
 
 
 def _wind_radii(row: dict, gale_kt: int, share: float) -> WindRadii | None:
