@@ -1,11 +1,10 @@
-"""The two commands that run until they are stopped: `cyclane serve` on one machine, and `cyclane worker` for a pool.
+"""The commands that run until they are stopped: `cyclane serve`, `cyclane worker` and `cyclane dashboard`.
 
-They start the flows' runs. `serve` also keeps a Prefect server going (runtime/server.py), unless PREFECT_API_URL names
-one, and leaves its address for other commands to find (runtime/connection.py).
+The first two start the flows' runs. `serve` also keeps a Prefect server going, with the dashboard (runtime/server.py),
+unless PREFECT_API_URL names one. It leaves the server's address for other commands to find (runtime/connection.py).
 """
 
 import asyncio
-import ipaddress
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,15 +13,19 @@ from functools import partial
 from filelock import Timeout
 
 from flows.runtime import environment
+from flows.runtime.addresses import DASHBOARD_PATH, is_loopback, listen, root_url
 from flows.runtime.connection import SERVE_LOCK, SERVER_START_LOCK, address_file, configure_prefect, require_server
 from flows.runtime.server import running_server
 from schemas.errors import CyclaneError
 from warehouse.home import Home
 
 
-def serve(home: Home, host: str, port: int, on_ready: Callable[[str], None]) -> None:
-    """Runs the schedules, and the runs started from the UI, until interrupted. `on_ready` is given the UI's address."""
-    _require_safe_address(host)
+def serve(home: Home, host: str, port: int, on_ready: Callable[[str, str | None], None]) -> None:
+    """Runs the schedules, and the runs started from the UI, until interrupted.
+
+    `on_ready` is given the UI's address and the dashboard's, which another Prefect server does not have.
+    """
+    _require_safe_address(host, environment.server_login())
     configure_prefect(home)
     _leave_working_folder(home)
     with ExitStack() as stack, suppress(KeyboardInterrupt):
@@ -39,12 +42,39 @@ def serve(home: Home, host: str, port: int, on_ready: Callable[[str], None]) -> 
             api_url = server.api_url
             environment.use_prefect_server(api_url)
         address_file(home).write_text(api_url)
-        ui_url = api_url.rstrip("/").removesuffix("/api")
+        ui_url = _ui_url(api_url)
+        dashboard_url = f"{ui_url}{DASHBOARD_PATH}/" if server else None
 
         # Prefect is imported only once its environment is set.
         from flows.runtime.deployments import run_deployments
 
-        asyncio.run(run_deployments(home, server, partial(on_ready, ui_url)))
+        asyncio.run(run_deployments(home, server, partial(on_ready, ui_url, dashboard_url)))
+
+
+def serve_dashboard(home: Home, host: str, port: int, on_ready: Callable[[str], None]) -> None:
+    """Serves the dashboard alone until interrupted. Its buttons start runs on the server at PREFECT_API_URL."""
+    # Whoever opens it can start runs with the client's password, so it asks for that if it has none of its own.
+    login = environment.server_login() or os.environ.get("PREFECT_API_AUTH_STRING")
+    _require_safe_address(host, login)
+    configure_prefect(home)
+    _leave_working_folder(home)
+
+    # `serve` and `worker` need none of these.
+    import uvicorn
+
+    from flows.dashboard.app import guarded_dashboard
+    from flows.dashboard.runs import Runs
+
+    api_url = environment.prefect_api_url()
+    ui_url = _ui_url(os.environ.get("PREFECT_UI_URL") or api_url) if api_url else None
+    app = guarded_dashboard(home, host, login, Runs(ui_url))
+    with listen(host, port) as listener, suppress(KeyboardInterrupt):
+        on_ready(f"{root_url(host, listener)}{DASHBOARD_PATH}/")
+        uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="off")).run([listener])
+
+
+def _ui_url(api_url: str) -> str:
+    return api_url.rstrip("/").removesuffix("/api")
 
 
 def work(home: Home, pool: str) -> None:
@@ -74,19 +104,12 @@ def _serve_lock(home: Home) -> Iterator[None]:
         yield
 
 
-def _require_safe_address(host: str) -> None:
-    if not _is_loopback(host) and not environment.server_login():
+def _require_safe_address(host: str, login: str | None) -> None:
+    if not is_loopback(host) and not login:
         raise CyclaneError(
             f"Anyone who can reach {host} could run code here; "
             "set PREFECT_SERVER_API_AUTH_STRING to user:password, or leave out --host."
         )
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def _leave_working_folder(home: Home) -> None:

@@ -7,7 +7,8 @@ import typer
 
 from flows.cli.options import Encoding
 
-Port = Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="The UI's port.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="The port to listen on.")]
+Host = Annotated[str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a password.")]
 
 
 def demo(
@@ -107,11 +108,8 @@ def backup(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new 
     back_up_home(folder)
 
 
-def serve(
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a password.")] = "127.0.0.1",
-    port: Port = 4200,
-) -> None:
-    """Run the Prefect server and UI, the nightly and live schedules, and the runs started from the UI.
+def serve(host: Host = "127.0.0.1", port: Port = 4200) -> None:
+    """Run the dashboard, the Prefect server and UI, the schedules, and the runs started from either.
 
     Example:
     $ cyclane serve --port 4300
@@ -119,6 +117,17 @@ def serve(
     from flows.cli.actions.serve import serve_home
 
     serve_home(host, port)
+
+
+def dashboard(host: Host = "127.0.0.1", port: Port = 4201) -> None:
+    """Serve the dashboard alone, beside the Prefect server at PREFECT_API_URL.
+
+    Example:
+    $ cyclane dashboard --port 4301
+    """
+    from flows.cli.actions.serve import serve_dashboard_alone
+
+    serve_dashboard_alone(host, port)
 
 
 def worker(pool: Annotated[str, typer.Argument(metavar="POOL", help="cpu or gpu, as in deploy/prefect.yaml.")]) -> None:
@@ -155,4 +164,4 @@ def live() -> None:
 
 
 HEADING = "For operators"
-COMMANDS = (demo, init, doctor, status, verify, backup, serve, worker, nightly, live)
+COMMANDS = (demo, init, doctor, status, verify, backup, serve, dashboard, worker, nightly, live)

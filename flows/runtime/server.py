@@ -1,11 +1,10 @@
 """Starting and stopping Prefect's own server, in a child process that ends with its parent however the parent ends.
 
-The server keeps the record of runs and shows the UI; it runs no flow. `cyclane serve` (flows/serve.py) keeps one for
-good, and connection.py starts one for a single command. The child's own code is server_main.py.
+The server keeps the record of runs and shows the UI and the dashboard; it runs no flow. `cyclane serve`
+(flows/serve.py) keeps one for good, and connection.py starts one for a single command. The child is server_main.py.
 """
 
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -15,12 +14,11 @@ from pathlib import Path
 
 import requests
 
+from flows.runtime.addresses import listen, root_url
 from schemas.errors import CyclaneError
 
 START_DEADLINE_S = 180
 LOG_FILE = "server.log"
-# A server that listens on every address is reached on loopback.
-LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def is_healthy(api_url: str) -> bool:
@@ -37,13 +35,12 @@ class Server:
     """A Prefect server, started without waiting for it. It logs to `folder`, and port 0 is any free one."""
 
     def __init__(self, folder: Path, host: str, port: int, has_ui: bool) -> None:
-        listener = _listen(host, port)
-        bound_port = listener.getsockname()[1]
-        self.api_url = _api_url(host, bound_port)
+        listener = listen(host, port)
+        self.api_url = f"{root_url(host, listener)}/api"
         self.log_path = folder / LOG_FILE
         mode = "ui" if has_ui else "bare"
         # -P keeps a `tasks.py` in the working folder from shadowing ours.
-        command = [sys.executable, "-P", "-m", "flows.runtime.server_main", str(listener.fileno()), mode]
+        command = [sys.executable, "-P", "-m", "flows.runtime.server_main", str(listener.fileno()), host, mode]
         with listener, self.log_path.open("ab") as log:
             self.process = subprocess.Popen(
                 command,
@@ -81,22 +78,3 @@ def running_server(folder: Path, host: str = "127.0.0.1", port: int = 0, has_ui:
         yield server
     finally:
         server.stop()
-
-
-def _is_ipv6(host: str) -> bool:
-    return ":" in host
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if _is_ipv6(host) else socket.AF_INET
-    try:
-        return socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise CyclaneError(f"{host}:{port} cannot be listened on ({error.strerror}); choose another --port.") from None
-
-
-def _api_url(host: str, port: int) -> str:
-    address = LOOPBACK_OF_WILDCARD.get(host, host)
-    if _is_ipv6(address):
-        address = f"[{address}]"
-    return f"http://{address}:{port}/api"

@@ -45,6 +45,27 @@ STORMS_AND_FIXES = (
     "SELECT 'storms', count(*), min(first_fix_at)::DATE, max(last_fix_at)::DATE FROM storms",
     "SELECT 'fixes', count(*), min(time)::DATE, max(time)::DATE FROM fixes",
 )
+# What a backfill can fill. A day has its worst waypoint's status, and days that follow one another are one gap.
+GAPS = f"""
+    WITH days AS (
+        SELECT source, first_day, last_day,
+            arg_max(status, list_position(['missing', 'late', 'broken'], status)) AS status
+        FROM coverage WHERE status IN ('missing', 'late', 'broken') AND NOT (source IN {LOCAL_SOURCES})
+        GROUP BY ALL
+    ), starts AS (
+        SELECT *, first_day - 1 IS DISTINCT FROM lag(last_day) OVER gap AS is_start
+        FROM days WINDOW gap AS (PARTITION BY source, status ORDER BY first_day)
+    ), numbered AS (
+        SELECT *, countif(is_start) OVER (PARTITION BY source, status ORDER BY first_day) AS gap FROM starts
+    ), gaps AS (
+        SELECT source, status, min(first_day) AS first_day, max(last_day) AS last_day
+        FROM numbered GROUP BY source, status, gap
+    )
+    SELECT *, source IN {IMAGERY_SOURCES} AND EXISTS (
+        FROM backfills b WHERE b.has_all_imagery AND b.first_day <= gaps.last_day AND b.last_day >= gaps.first_day
+    ) AS has_all_imagery
+    FROM gaps
+"""
 # Each later section's title and query, by its name in JSON.
 QUERIES = {
     "coverage": (
@@ -58,31 +79,13 @@ QUERIES = {
         FROM coverage GROUP BY ALL ORDER BY source
     """,
     ),
-    # A day has its worst waypoint's status, and days that follow one another are one gap.
     "gaps": (
         f"Gaps, the latest {MAX_GAPS}",
         f"""
-        WITH days AS (
-            SELECT source, first_day, last_day,
-                arg_max(status, list_position(['missing', 'late', 'broken'], status)) AS status
-            FROM coverage WHERE status IN ('missing', 'late', 'broken') AND NOT (source IN {LOCAL_SOURCES})
-            GROUP BY ALL
-        ), starts AS (
-            SELECT *, first_day - 1 IS DISTINCT FROM lag(last_day) OVER gap AS is_start
-            FROM days WINDOW gap AS (PARTITION BY source, status ORDER BY first_day)
-        ), numbered AS (
-            SELECT *, countif(is_start) OVER (PARTITION BY source, status ORDER BY first_day) AS gap FROM starts
-        ), gaps AS (
-            SELECT source, status, min(first_day) AS first_day, max(last_day) AS last_day
-            FROM numbered GROUP BY source, status, gap
-        )
         SELECT status,
             printf('cyclane backfill %s %s --source %s', first_day::VARCHAR, last_day::VARCHAR, source)
-            || if(source IN {IMAGERY_SOURCES} AND EXISTS (
-                FROM backfills b
-                WHERE has_all_imagery AND b.first_day <= gaps.last_day AND b.last_day >= gaps.first_day
-            ), ' --all-imagery', '') AS "to fill it"
-        FROM gaps ORDER BY last_day DESC, source LIMIT {MAX_GAPS}
+            || if(has_all_imagery, ' --all-imagery', '') AS "to fill it"
+        FROM ({GAPS}) ORDER BY last_day DESC, source LIMIT {MAX_GAPS}
     """,
     ),
     "broken_downloads": (
@@ -164,20 +167,26 @@ def _section(connection: Connection, title: str, query: str) -> Section:
 
 def read_status(home: Home) -> Status:
     """What is stored, and what needs attention. A section that rests on a damaged table is left out."""
-    states = current_states(home)
-    status = Status(home)
-    status.findings += [state.damage for state in states.values() if state.damage]
     with connect(home) as connection:
-        status.sections["stored"] = _stored_section(connection, states)
-        with _unless_damaged():
-            # Several queries read it, and it is by far the costliest view.
-            connection.execute("CREATE TEMPORARY TABLE coverage AS FROM coverage")
-        for name, (title, query) in QUERIES.items():
-            with _unless_damaged():
-                status.sections[name] = _section(connection, title, query)
-        for query in FINDINGS:
-            with _unless_damaged():
-                status.findings += [sentence for (sentence,) in connection.execute(query).fetchall()]
+        stored = _stored_section(connection, current_states(home))
+        status = read_health(home, connection)
+    status.sections = {"stored": stored, **status.sections}
+    return status
+
+
+def read_health(home: Home, connection: Connection) -> Status:
+    """The status without the count of what is stored. It leaves `coverage` as a table, which is quick to query."""
+    status = Status(home)
+    status.findings += [state.damage for state in current_states(home).values() if state.damage]
+    with unless_damaged():
+        # Several queries read it, and it is by far the costliest view.
+        connection.execute("CREATE TEMPORARY TABLE coverage AS FROM coverage")
+    for name, (title, query) in QUERIES.items():
+        with unless_damaged():
+            status.sections[name] = _section(connection, title, query)
+    for query in FINDINGS:
+        with unless_damaged():
+            status.findings += [sentence for (sentence,) in connection.execute(query).fetchall()]
     try:
         status.last_night = read_last_night(home)
     except DamageError as error:
@@ -192,7 +201,7 @@ def status_sections(home: Home) -> list[Section]:
 
 
 @contextmanager
-def _unless_damaged() -> Iterator[None]:
+def unless_damaged() -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
@@ -205,7 +214,7 @@ def _stored_section(connection: Connection, states: dict[str, TableState]) -> Se
     queries = [_stored_sql(table) for table in TABLES if states[table.name].files]
     rows = []
     for query in [*queries, *STORMS_AND_FIXES]:
-        with _unless_damaged():
+        with unless_damaged():
             rows += connection.execute(query).fetchall()
     return Section("Stored", ["data", "rows", "first", "last"], rows)
 

@@ -27,7 +27,7 @@ def serve_demo(port: int) -> None:
         # Before `serve` leaves the working folder.
         guide = ui_guide(home)
 
-        def announce(ui_url: str) -> None:
+        def announce(ui_url: str, dashboard_url: str | None) -> None:
             print_lines(f"The Prefect UI is at {ui_url}, with simulated services behind it.\n{guide}")
 
         serve(home, "127.0.0.1", port, announce)
