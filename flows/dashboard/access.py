@@ -12,7 +12,7 @@ from flows.runtime.addresses import DASHBOARD_PATH
 
 # The one form that takes a file has a limit of its own.
 UPLOAD_PATH = f"{DASHBOARD_PATH}/voyage"
-MAX_FORM_BYTES = 10_000
+MAX_FORM_BYTES = 100_000
 # A reply keeps any of these that it has set itself.
 REPLY_HEADERS = {
     "Content-Security-Policy": (

@@ -20,6 +20,7 @@ from flows.runtime.guard import Guard, OwnNames, origin_of
 from schemas.errors import CyclaneError, damage_behind
 from warehouse.home import Home
 
+# `files` comes last, as it takes any address.
 PAGES = (warehouse, models, files)
 NOT_FOUND = "There is nothing at this address. Briefings and checked voyages are deleted after a while."
 
@@ -52,9 +53,9 @@ def public_urls(home: Home) -> list[str]:
 def _pages(site: Site) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.site = site
+    app.mount(f"{DASHBOARD_PATH}/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for page in PAGES:
         app.include_router(page.router, prefix=DASHBOARD_PATH, dependencies=[Depends(take_turn)])
-    app.mount(f"{DASHBOARD_PATH}/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for kind in (CyclaneError, duckdb.Error, OSError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _problem_page)
     return app

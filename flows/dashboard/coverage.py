@@ -77,4 +77,6 @@ def _run(status: str, days: Period, period: Period) -> Run:
     def percent(length: timedelta) -> float:
         return round(100 * length / (period.end - period.start), 3)
 
-    return Run(status, days.first_day, days.last_day, percent(days.start - period.start), percent(days.end - days.start))
+    return Run(
+        status, days.first_day, days.last_day, percent(days.start - period.start), percent(days.end - days.start)
+    )

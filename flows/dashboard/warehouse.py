@@ -23,8 +23,14 @@ MAX_GAPS = 200
 MAX_WAYPOINTS = 1000
 # A finding says so for the terminal's sake.
 TERMINAL_CURE = "; `cyclane status` shows how to fill it"
+# A backfill keeps whatever it is asked for, so a gap names its waypoints unless its days are kept for every one.
 WORST_GAPS = f"""
-    SELECT *, count(*) OVER () AS total FROM ({GAPS})
+    SELECT *, count(*) OVER () AS total, (
+        SELECT if(min(waypoint_id) != '', string_agg(DISTINCT waypoint_id, ',' ORDER BY waypoint_id), '')
+        FROM backfills AS kept
+        WHERE kept.source = gap.source AND kept.first_day <= gap.last_day AND kept.last_day >= gap.first_day
+    ) AS waypoints
+    FROM ({GAPS}) AS gap
     ORDER BY list_position(['broken', 'late', 'missing'], status), last_day DESC, source LIMIT {MAX_GAPS}
 """
 # A load of format 1 does not say which times it held, and coverage leaves out the live sources.
@@ -96,13 +102,15 @@ def fill_gap(
     source: Annotated[str, Form()],
     first_day: Day,
     last_day: Day,
+    waypoints: Annotated[str, Form()] = "",
     all_imagery: Annotated[bool, Form()] = False,
 ) -> Response:
     """Starts the backfill of one source's gap."""
     period = _period(first_day, last_day)
     name = find_downloadable(source).name
     days = {"first_day": str(period.first_day), "last_day": str(period.last_day)}
-    run_url = site.runs.start("backfill", {**days, "sources": [name], "all_imagery": all_imagery})
+    form = {**days, "sources": [name], "waypoints": waypoints, "all_imagery": all_imagery}
+    run_url = site.runs.start("backfill", form)
     return site.done("/warehouse", f"The backfill of {name} for {days_text(first_day, last_day)} is queued.", run_url)
 
 
