@@ -9,6 +9,12 @@ import typer
 from flows.cli.flags import Command, Group
 from flows.cli.options import AllowanceGb, ModelId
 from flows.cli.parsing import TrainingForm, parse_model_name, require_years
+from schemas.errors import CyclaneError
+from schemas.period import CYCLE_H
+
+# How finely `evaluate risk` judges its grid, unless it is told.
+GRID_STEP_DEG = 2.0
+GRID_STEP_H = 24
 
 
 class Preset(StrEnum):
@@ -60,18 +66,53 @@ def train(
     run_training(form, seed)
 
 
-def evaluate(model: Model, test_years: TestYears = "", model_id: ModelId = "") -> None:
-    """Score the current model beside the baselines, on days that it has not seen, and write a report.
+def evaluate(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="madiff, tcdm, or risk (the chances of strong wind).")],
+    test_years: TestYears = "",
+    model_id: ModelId = "",
+    step_deg: Annotated[
+        float | None,
+        typer.Option("--grid", metavar="DEGREES", help=f"For risk: the grid's step. Default: {GRID_STEP_DEG:g}."),
+    ] = None,
+    step_h: Annotated[
+        int | None,
+        typer.Option("--every", metavar="HOURS", help=f"For risk: how often it is judged. Default: {GRID_STEP_H}."),
+    ] = None,
+) -> None:
+    """Score a model, or the chances, on days not seen before, and write a report.
 
-    Example:
+    A model stands beside the baselines. The chances are replayed from stored advisories, and stand beside NHC's own.
+
+    Examples:
     $ cyclane evaluate madiff --test 2021:2022
+    $ cyclane evaluate risk --test 2020:2024
     """
-    model_name = parse_model_name(model)
     require_years(test_years)
+    if model.lower() == "risk":
+        _evaluate_risk(test_years, model_id, step_deg, step_h)
+        return
+    model_name = parse_model_name(model)
+    if step_deg is not None or step_h is not None:
+        raise CyclaneError(f"--grid and --every are for `evaluate risk`; leave them out for {model_name}.")
 
     from flows.cli.actions.stored_models import run_evaluation
 
     run_evaluation(model_name, test_years, model_id)
+
+
+def _evaluate_risk(test_years: str, model_id: str, step_deg: float | None, step_h: int | None) -> None:
+    step_deg = GRID_STEP_DEG if step_deg is None else step_deg
+    step_h = GRID_STEP_H if step_h is None else step_h
+    if model_id:
+        raise CyclaneError("The chances are replayed with no trained model; leave out --model-id.")
+    if not 0.5 <= step_deg <= 10:
+        raise CyclaneError(f"A grid of {step_deg:g} degrees is too fine or too coarse; give --grid from 0.5 to 10.")
+    if step_h not in range(CYCLE_H, 241, CYCLE_H):
+        raise CyclaneError(f"Advisories come every {CYCLE_H} hours; give --every as a multiple of that, up to 240.")
+
+    from flows.cli.actions.evaluate_risk import run_risk_evaluation
+
+    run_risk_evaluation(test_years, step_deg, step_h)
 
 
 def experiment(

@@ -3,10 +3,11 @@
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from schemas.errors import CyclaneError
-from tasks.console import log
+from tasks.console import log, run_step
 from tasks.ingest.commit import commit_loads
 from tasks.ingest.read import Load, UnreadError, read_file
 from tasks.ingest.validate import validate_batches
@@ -81,9 +82,10 @@ def ingest(source: Source, files: Iterable[File], context: Context, flow_run_id:
         # The list is emptied first, so that a commit that fails is not tried again on the way out.
         loads = waiting.copy()
         waiting.clear()
-        loads = _validated(source, loads)
+        batch = f"{source.name} {loads[0].path.name}" + (f" and {len(loads) - 1} more" if len(loads) > 1 else "")
+        loads = run_step(f"validate {batch}", partial(_validated, source, loads))
         with one_catalog_refresh(context.home):
-            changes = commit_loads(context, source, loads, flow_run_id)
+            changes = run_step(f"commit {batch}", partial(commit_loads, context, source, loads, flow_run_id))
         _log_remarks(loads)
         report.add(_report_of(loads, changes))
 

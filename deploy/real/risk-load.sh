@@ -1,0 +1,12 @@
+#!/bin/sh
+# Loads NHC's advisories and probabilities of 2020-2024, and the best tracks that they are judged by.
+set -eu
+data=$1
+if [ ! -d "$data/best-tracks/hurdat2" ] || [ ! -d "$data/nhc/2020-2024" ]; then
+    echo "Name a folder that holds best-tracks/hurdat2/ and nhc/2020-2024/, as in: make risk DATA=~/typhoon-data" >&2
+    exit 1
+fi
+
+cyclane init
+cyclane ingest hurdat2 "$data"/best-tracks/hurdat2/*
+cyclane ingest advisory "$data/nhc/2020-2024/fstadv.tar.xz" "$data/nhc/2020-2024/wndprb.tar.xz"
