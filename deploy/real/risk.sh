@@ -1,5 +1,5 @@
 #!/bin/sh
-# Loads NHC's advisories and probabilities of 2020-2024, and the best tracks that they are judged by.
+# Scores the chances on NHC's advisories of 2020-2024, beside NHC's own, with the public commands alone.
 set -eu
 data=$1
 if [ ! -d "$data/best-tracks/hurdat2" ] || [ ! -d "$data/nhc/2020-2024" ]; then
@@ -10,3 +10,4 @@ fi
 cyclane init
 cyclane ingest hurdat2 "$data"/best-tracks/hurdat2/*
 cyclane ingest advisory "$data/nhc/2020-2024/fstadv.tar.xz" "$data/nhc/2020-2024/wndprb.tar.xz"
+cyclane evaluate risk --test 2020:2024
