@@ -114,6 +114,7 @@ class Settings(BaseSettings):
         "5 50", description="The chances of a gale, in percent, whose crossing at a waypoint is notified; or `none`."
     )
     heartbeat_url: SecretStr | None = Field(None, description="Is requested after each scheduled run.")
+    dashboard_url: str | None = Field(None, description="Where people open the dashboard, if it is served alone.")
     public_url: str | None = Field(None, description="Where people open the server, if that is not its own address.")
 
     # The pretrained encoders.

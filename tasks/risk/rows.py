@@ -13,6 +13,7 @@ from model.risk.exposure import HORIZON_H, NEVER, SCENARIOS
 from schemas.period import HOUR
 from schemas.tables.tracks import THRESHOLDS_KT
 from tasks.risk.known import Disturbance, KnownStorms
+from tasks.risk.seas import seas_input
 from tasks.risk.state import State
 from tasks.risk.storm import KnownStorm
 from tasks.risk.weather import GALE_KT, PLACES_AT_ONCE, Weather, shares_by
@@ -144,7 +145,8 @@ def _inputs_json(known: KnownStorms, basin: str, nearby: _WithinReach) -> str:
         described["basin"] = {"problem": known.gaps[basin]}
     described["unformed"] = asdict(known.unformed.input)
     for storm in nearby.storms:
-        described[storm.storm_id] = {name: asdict(origin) for name, origin in storm.inputs.items()}
+        inputs = {**storm.inputs, "seas": seas_input(storm)}
+        described[storm.storm_id] = {name: asdict(origin) for name, origin in inputs.items()}
     sentences_by_subject = {
         # An overdue storm is described among the doubts.
         "storms": [storm.sentence for storm in nearby.storms if storm.state is not State.OVERDUE],

@@ -1,14 +1,17 @@
 """One draw of all the cyclones' wind and seas, formed or not, and what it brings to places and to ships."""
 
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from model.risk.exposure import NEVER, SCENARIOS, Scenarios
+from model.risk.seas import Seas, draw_seas
 from schemas.tables.tracks import THRESHOLDS_KT
 from schemas.units import KNOTS_PER_MS
 from tasks.risk.known import KnownStorms
+from tasks.risk.seas import seas_of
 from tasks.risk.storm import KnownStorm
 
 GALE_KT = THRESHOLDS_KT[0]
@@ -23,10 +26,25 @@ ALL = slice(None)
 
 @dataclass(frozen=True)
 class _System:
-    """The scenarios of one storm, or with no `storm`, of those that may form in one basin."""
+    """The chosen scenarios of one storm, or with no `storm`, of those that may form in one basin."""
 
-    scenarios: Scenarios
+    whole: Scenarios
     storm: KnownStorm | None
+    chosen: slice
+
+    @cached_property
+    def scenarios(self) -> Scenarios:
+        return self.whole.part(self.chosen)
+
+    @cached_property
+    def seas(self) -> Seas:
+        """They are drawn for the whole, so that a scenario has the same seas in every part."""
+        if self.storm:
+            seas = seas_of(self.storm)
+        else:
+            seed = zlib.crc32(self.whole.longitude[:, 0].tobytes())
+            seas = draw_seas(self.whole, np.random.default_rng(seed))
+        return seas.select(self.whole.rows_of(self.chosen))
 
 
 @dataclass(frozen=True)
@@ -59,7 +77,8 @@ class Met:
 
     @cached_property
     def seas_m(self) -> np.ndarray:
-        return self._greatest([])
+        path = self.leads_h, self.latitudes, self.longitudes
+        return self._greatest([system.scenarios.along(*path, FLOOR_SEAS_M, system.seas) for system in self._systems])
 
     @property
     def is_reached(self) -> bool:
@@ -155,7 +174,11 @@ class Weather:
         self, latitudes: np.ndarray, longitudes: np.ndarray, seas_m: float = HIGH_SEAS_M
     ) -> np.ndarray:
         """The same for seas of that height."""
-        return self._never(len(latitudes))
+        first_hours = self._never(len(latitudes))
+        for system in self.systems_near(latitudes, longitudes):
+            own_hours = system.scenarios.first_hours(latitudes, longitudes, seas_m, system.seas)
+            np.minimum(first_hours, own_hours, out=first_hours)
+        return first_hours
 
     def onsets(self, latitudes: np.ndarray, longitudes: np.ndarray) -> Onsets:
         systems = self.systems_near(latitudes, longitudes)
@@ -189,7 +212,7 @@ class Weather:
 
     def _system(self, scenarios: Scenarios, storm: KnownStorm | None) -> _System:
         if scenarios not in self._systems:
-            self._systems[scenarios] = _System(scenarios.part(self._chosen), storm)
+            self._systems[scenarios] = _System(scenarios, storm, self._chosen)
         return self._systems[scenarios]
 
     def _first_wind_hours(
