@@ -48,6 +48,16 @@ class Passage:
     def distance_nmi(self) -> float:
         return self.legs_km.sum() / KM_PER_NMI
 
+    @property
+    def cruising_kt(self) -> float:
+        """The median speed by distance, which a slow leg in a harbour does not move."""
+        legs_h = self.arrivals_h[1:] - self.departures_h[:-1]
+        is_sailed = (legs_h > 0) & (self.legs_km > 0)
+        if not is_sailed.any():
+            return 0.0
+        legs_nmi = self.legs_km[is_sailed] / KM_PER_NMI
+        return float(np.quantile(legs_nmi / legs_h[is_sailed], 0.5, weights=legs_nmi, method="inverted_cdf"))
+
     def shifted(self, hours: float) -> "Passage":
         """The same passage, so many hours later."""
         return replace(self, departs_at=self.departs_at + hours * HOUR)
@@ -96,9 +106,10 @@ def plan_passage(route: Route, departs_at: datetime | None, speed_kt: float | No
 
 def timed_passage(route: Route, departs_at: datetime, arrivals_h: np.ndarray, departures_h: np.ndarray) -> Passage:
     """The passage that keeps those times, which become the route's schedule."""
-    etas = departs_at + pd.to_timedelta(arrivals_h, "h").round("us")
-    etds = departs_at + pd.to_timedelta(departures_h, "h").round("us")
-    schedule = Schedule(pd.DataFrame({"eta": etas, "etd": etds, "speed_kt": np.nan, "stay_h": np.nan}))
+    hours = np.array([arrivals_h, departures_h])
+    etas, etds = np.datetime64(departs_at, "us") + (3600 * hours).round().astype("timedelta64[s]")
+    unstated = np.full(len(etas), np.nan)
+    schedule = Schedule(pd.DataFrame({"eta": etas, "etd": etds, "speed_kt": unstated, "stay_h": unstated}))
     return Passage(replace(route, schedule=schedule), departs_at, _legs_km(route.points), arrivals_h, departures_h)
 
 

@@ -3,7 +3,7 @@
 A quarter of the scenarios choose among the plans. The rest score the chosen, so that luck flatters none of them.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Protocol
@@ -16,7 +16,7 @@ from schemas.geo import wrap_longitude
 from schemas.period import HOUR
 from schemas.tables.tracks import THRESHOLDS_KT
 from schemas.units import KNOTS_PER_MS
-from tasks.risk.weather import Weather
+from tasks.risk.weather import Met, Weather
 from tasks.voyage.advice.footprints import Footprints, carried_on
 from tasks.voyage.advice.plan import Score
 from tasks.voyage.assess import SHIP_STEP_H
@@ -56,8 +56,12 @@ class Judge(Protocol):
     @property
     def allowed_doubt_share(self) -> float: ...
 
-    def danger_h(self) -> float | None:
-        """When the passage as planned is in most danger, in hours after it leaves. None if it is safe enough."""
+    @property
+    def last_lead_h(self) -> float:
+        """Nothing counts after this."""
+
+    def danger(self) -> tuple[float, float]:
+        """The chance of the passage as planned, and the middle of its danger, in hours after it leaves."""
 
     def meets(self, lead_h: int, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
         """Place by choosing scenario: whether the wind blows there then."""
@@ -91,6 +95,8 @@ class Path:
 class ScenarioJudge:
     """Judges plans for one passage by the weather's scenarios."""
 
+    last_lead_h = LAST_LEAD_H
+
     def __init__(self, weather: Weather, planned: Passage, wind_kt: float, accepted_chance: float) -> None:
         self.weather = weather
         self.planned = planned
@@ -100,18 +106,15 @@ class ScenarioJudge:
         self.planned_duration_h = planned.duration_h
         self.choosing_count = int(CHOOSING_SHARE * weather.scenario_count)
 
-    def danger_h(self) -> float | None:
+    def danger(self) -> tuple[float, float]:
         if self.departure_h >= HORIZON_H:
-            return None
-        path = self._planned_path
-        is_met = (
-            self.weather.winds_along_kt(path.leads_h, path.latitudes, path.longitudes, self.wind_kt) >= self.wind_kt
-        )
-        if is_met.any(axis=1).mean() <= self.accepted_chance:
-            return None
+            return 0.0, 0.0
+        is_met = self._met_as_planned.winds_kt >= self.wind_kt
+        if not is_met.any():
+            return 0.0, 0.0
         met_by_step = is_met.sum(axis=0)
-        middle_lead_h = np.quantile(path.leads_h, 0.5, weights=met_by_step, method="inverted_cdf")
-        return float(middle_lead_h - self.departure_h)
+        middle_lead_h = np.quantile(self._met_as_planned.leads_h, 0.5, weights=met_by_step, method="inverted_cdf")
+        return float(is_met.any(axis=1).mean()), float(middle_lead_h - self.departure_h)
 
     def meets(self, lead_h: int, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
         is_met = np.zeros((len(latitudes), self.choosing_count), bool)
@@ -128,7 +131,7 @@ class ScenarioJudge:
     @cached_property
     def allowed_doubt_share(self) -> float:
         """The share of its time that a plan may spend in doubt: none, unless the passage as planned spends some."""
-        share = self._doubt_share(self.judged_path(self.planned))
+        share, _ = self._doubts(self.judged_path(self.planned))
         return float(share + DOUBT_SHARE_TOLERANCE) if share else 0.0
 
     def score(self, passage: Passage) -> Score:
@@ -140,9 +143,10 @@ class ScenarioJudge:
         # It must pass on all the scenarios too, or `voyage` would turn down the very plan that it advised.
         is_safe_enough = max(chance, (peaks_kt >= self.wind_kt).mean()) <= self.accepted_chance
 
-        passes = bool(is_safe_enough and self._doubt_share(path) <= self.allowed_doubt_share)
+        doubt_share, doubts = self._doubts(path)
+        passes = bool(is_safe_enough and doubt_share <= self.allowed_doubt_share)
 
-        unassessed_from = {**self._beyond_forecast(passage), **self._doubts(path.within_forecast)}
+        unassessed_from = {**self._beyond_forecast(passage), **doubts}
         sentences = sorted(unassessed_from, key=lambda sentence: unassessed_from[sentence])
         return Score(chance, chances, passes, sentences, min(unassessed_from.values(), default=None))
 
@@ -152,8 +156,9 @@ class ScenarioJudge:
         return self._path(passage, min(arrival_h + AFTER_ARRIVAL_H, LAST_LEAD_H))
 
     @cached_property
-    def _planned_path(self) -> Path:
-        return self._path(self.planned, min(self.departure_h + self.planned_duration_h, HORIZON_H))
+    def _met_as_planned(self) -> Met:
+        path = self._path(self.planned, min(self.departure_h + self.planned_duration_h, HORIZON_H))
+        return Met(self.weather, path.leads_h, path.latitudes, path.longitudes, floor_kt=self.wind_kt)
 
     def _path(self, passage: Passage, last_lead_h: float) -> Path:
         first_lead_h = max(self.departure_h, 0)
@@ -192,9 +197,7 @@ class ScenarioJudge:
     @cached_property
     def _carried_on(self) -> list[Scenarios]:
         """The storms that are followed past the forecast. Those yet to form are, if they are much of the danger."""
-        path = self._planned_path
-        met = self.weather.along(path.leads_h, path.latitudes, path.longitudes)
-        unformed_chance = (replace(met, floor_kt=self.wind_kt).unformed_kt >= self.wind_kt).any(axis=1).mean()
+        unformed_chance = (self._met_as_planned.unformed_kt >= self.wind_kt).any(axis=1).mean()
         is_unformed_a_danger = unformed_chance > self.accepted_chance / 2
         return [carried_on(system.scenarios) for system in self._systems if system.storm or is_unformed_a_danger]
 
@@ -209,22 +212,21 @@ class ScenarioJudge:
     def _for_choosing(self, scenarios: Scenarios) -> Footprints:
         return Footprints(scenarios.part(slice(self.choosing_count)), self.wind_kt / KNOTS_PER_MS)
 
-    def _doubt_share(self, path: Path) -> float:
+    def _doubts(self, path: Path) -> tuple[float, dict[str, datetime]]:
+        """The share of the path that is in doubt, and a sentence for each doubt with the time at which it begins."""
         path = path.within_forecast
-        return float((self.doubt_from_h(path.latitudes, path.longitudes) <= path.leads_h).mean())
-
-    def _doubts(self, path: Path) -> dict[str, datetime]:
-        """A sentence for each doubt that reaches the path, with the time at which it first does."""
+        is_in_doubt = np.zeros(len(path.leads_h), bool)
         doubts = {}
         for reason, from_h in self.weather.known.doubts_at(path.latitudes, path.longitudes).items():
-            reached_leads_h = path.leads_h[from_h <= path.leads_h]
-            if len(reached_leads_h):
-                time = self._time(reached_leads_h[0])
+            is_reached = from_h <= path.leads_h
+            is_in_doubt |= is_reached
+            if is_reached.any():
+                time = self._time(path.leads_h[is_reached][0])
                 doubts[f"The plan is in doubt from {time:%d %b %H:%M} UTC. {reason}"] = time
-        return doubts
+        return float(is_in_doubt.mean()), doubts
 
     def _beyond_forecast(self, passage: Passage) -> dict[str, datetime]:
-        """The same for the forecast's end, if the ship is still at sea then."""
+        """A sentence on what is left to sail at the forecast's end, if anything is, with that time."""
         forecast_h = HORIZON_H - self._lead_h(passage)
         if passage.duration_h <= forecast_h + ROUNDING_H:
             return {}

@@ -54,6 +54,7 @@ class Options:
     """The ways to avoid a danger that the ship would meet at about `danger_h` after it leaves."""
 
     track: Track
+    cruising_kt: float
     danger_h: float
     speed_range_kt: tuple[float, float]
     is_under_way: bool
@@ -106,7 +107,7 @@ class Options:
         return replace(option, waits_h=np.arange(step_h, longest_h, step_h, float), waits_at=point)
 
     def _at_speed(self, option: Option, speed_kt: float, until: int) -> Option:
-        track = option.track.at_speed(speed_kt, until, self.track.cruising_kt)
+        track = option.track.at_speed(speed_kt, until, self.cruising_kt)
         return replace(option, track=track, speed_kt=float(speed_kt), speed_until=until)
 
     @cached_property
@@ -118,11 +119,11 @@ class Options:
 
     @property
     def _faster_kt(self) -> list[float]:
-        return _spread(self._speeds_kt[self._speeds_kt > self.track.cruising_kt + SAME_SPEED_KT], SPEEDS)
+        return _spread(self._speeds_kt[self._speeds_kt > self.cruising_kt + SAME_SPEED_KT], SPEEDS)
 
     @property
     def _slower_kt(self) -> list[float]:
-        return _spread(self._speeds_kt[self._speeds_kt < self.track.cruising_kt - SAME_SPEED_KT], SPEEDS)
+        return _spread(self._speeds_kt[self._speeds_kt < self.cruising_kt - SAME_SPEED_KT], SPEEDS)
 
     @cached_property
     def _danger_point(self) -> int:

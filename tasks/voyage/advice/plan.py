@@ -82,13 +82,17 @@ class Advice:
     accepted_chance: float
     # The least and the greatest speed that were tried.
     speed_range_kt: tuple[float, float]
-    # False if the passage as planned is within the accepted chance, so that nothing was searched.
-    is_needed: bool = True
+    # That of the passage as planned. If it is within the accepted chance, nothing was searched.
+    planned_chance: float
     # The best of each kind that has one, the soonest to arrive first.
     plans: list[Plan] = field(default_factory=list)
     # If there is no plan: the chance of the least dangerous that was tried, and whether doubt ruled any out.
     least_chance: float | None = None
     is_barred_by_doubt: bool = False
+
+    @property
+    def is_needed(self) -> bool:
+        return self.planned_chance > self.accepted_chance
 
     @property
     def best(self) -> Plan | None:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from model.risk.exposure import HORIZON_H
-from tasks.voyage.advice.judge import AFTER_ARRIVAL_H, LAST_LEAD_H, Judge
+from tasks.voyage.advice.judge import AFTER_ARRIVAL_H, Judge
 from tasks.voyage.advice.options import Option
 
 STEP_H = 2
@@ -51,7 +51,7 @@ def screen(judge: Judge, options: list[Option], longest_h: float) -> Screened:
 
     ends_h = judge.departure_h + np.maximum(durations_h, judge.planned_duration_h) + AFTER_ARRIVAL_H
     first_lead_h = np.ceil(max(judge.departure_h, 0))
-    leads_h = np.arange(first_lead_h, min(ends_h.max(), LAST_LEAD_H), STEP_H)
+    leads_h = np.arange(first_lead_h, min(ends_h.max(), judge.last_lead_h), STEP_H)
     cells = np.hstack([_cells(each, leads_h - judge.departure_h) for each in options])
     is_counted = leads_h[:, None] <= ends_h
     chances = _chances(judge, leads_h, cells, is_counted)

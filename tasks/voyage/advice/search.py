@@ -28,14 +28,20 @@ WORTHWHILE_H = 1
 
 
 def search(judge: Judge, planned: Passage, speed_range_kt: tuple[float, float] | None, is_under_way: bool) -> Advice:
-    track = track_of(planned, hourly_until_h=LAST_LEAD_H)
-    speed_range_kt = speed_range_kt or (round(SLOWEST_SHARE * track.cruising_kt, 1), round(track.cruising_kt, 1))
-    advice = Advice(judge.wind_kt, judge.accepted_chance, speed_range_kt)
-    danger_h = judge.danger_h()
-    if danger_h is None:
-        return replace(advice, is_needed=False)
+    planned_chance, danger_h = judge.danger()
+    advice = Advice(judge.wind_kt, judge.accepted_chance, speed_range_kt or _usual_range_kt(planned), planned_chance)
+    if not advice.is_needed:
+        return advice
 
-    options = Options(track, danger_h, speed_range_kt, is_under_way, forecast_h=HORIZON_H - judge.departure_h)
+    track = track_of(planned, hourly_until_h=LAST_LEAD_H)
+    options = Options(
+        track,
+        planned.cruising_kt,
+        danger_h,
+        advice.speed_range_kt,
+        is_under_way,
+        forecast_h=HORIZON_H - judge.departure_h,
+    )
     longest_h = planned.duration_h + MAX_DELAY_H
     screens = [
         screen(judge, options.waits(), longest_h),
@@ -52,6 +58,10 @@ def search(judge: Judge, planned: Passage, speed_range_kt: tuple[float, float] |
     if plans:
         return replace(advice, plans=plans)
     return _without_plans(advice, judge, planned, screens, is_under_way)
+
+
+def _usual_range_kt(planned: Passage) -> tuple[float, float]:
+    return round(SLOWEST_SHARE * planned.cruising_kt, 1), round(planned.cruising_kt, 1)
 
 
 def _screen_detours(judge: Judge, options: Options, longest_h: float) -> Screened:

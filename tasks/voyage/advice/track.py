@@ -46,16 +46,6 @@ class Track:
     def last(self) -> int:
         return len(self.numbers) - 1
 
-    @cached_property
-    def cruising_kt(self) -> float:
-        """The median speed, by distance."""
-        is_sailed = self.legs_h > 0
-        legs_nmi = self.legs_nmi[is_sailed]
-        if not legs_nmi.any():
-            return 0.0
-        speeds_kt = legs_nmi / self.legs_h[is_sailed]
-        return float(np.quantile(speeds_kt, 0.5, weights=legs_nmi, method="inverted_cdf"))
-
     def places(self, hours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Roughly where the ship is: on straight lines in latitude and longitude between the points."""
         knots_h = np.column_stack([self.arrivals_h, self.departures_h]).ravel()
@@ -66,7 +56,7 @@ class Track:
     def at_speed(self, speed_kt: float, until: int, cruising_kt: float) -> "Track":
         """The track with that speed as far as the point `until`."""
         new_legs_h = self.legs_nmi / speed_kt
-        is_pilotage = self.legs_nmi < PILOTAGE_SHARE * cruising_kt * self.legs_h
+        is_pilotage = self.legs_nmi <= PILOTAGE_SHARE * cruising_kt * self.legs_h
         legs_h = np.where(is_pilotage, np.maximum(self.legs_h, new_legs_h), new_legs_h)
         legs_h[until + 1 :] = self.legs_h[until + 1 :]
         return replace(self, legs_h=legs_h)

@@ -99,15 +99,14 @@ def _no_plan_sentences(advice: Advice) -> list[str]:
     if advice.least_chance is None:
         return sentences
     if advice.least_chance > HOPELESS_CHANCE:
-        return [
-            *sentences,
-            "Every plan is likely to meet that wind. Ask with a higher limit for one that avoids worse.",
-        ]
-    return [
-        *sentences,
-        f"The least dangerous has a chance of {advice.least_chance:.0%}. "
-        f"Ask again, accepting {admitting_percent(advice.least_chance)}%, to see such plans.",
-    ]
+        return [*sentences, "Every plan is likely to meet that wind. Give a higher limit for one that avoids worse."]
+    sentences.append(
+        f"The least dangerous has {advice.least_chance:.0%}, counting any wait and {AFTER_ARRIVAL_H} h after arrival."
+    )
+    percent = admitting_percent(advice.least_chance)
+    if percent < 100 * advice.planned_chance:
+        sentences.append(f"Accept {percent}% to see such plans.")
+    return sentences
 
 
 def _kinds_without_plan(advice: Advice) -> list[str]:

@@ -50,7 +50,7 @@ def verdict_of(weather, passage):
 
 
 def sail(history, passages):
-    """Each passage's verdict before it leaves, and its ships that follow the advice and the rule. All share each draw."""
+    """Each passage's verdict before it leaves, and its ships under the advice and the rule. All share each draw."""
     advised = [Ship(passage) for passage in passages]
     ruled = [Ship(passage) for passage in passages]
     verdicts = {}

@@ -42,6 +42,7 @@ def _widest_gale_km(fix):
 class RuleJudge:
     wind_kt = 34
     choosing_count = len(MARGIN_SHARES)
+    last_lead_h = RULE_H
     allowed_doubt_share = 0.0
 
     def __init__(self, areas, at, planned, accepted_chance):
@@ -52,15 +53,16 @@ class RuleJudge:
         self.departure_h = (planned.departs_at - at) / HOUR
         self.planned_duration_h = planned.duration_h
 
-    def danger_h(self):
+    def danger(self):
         leads_h, is_inside = self._sailed(self.planned, after_arrival_h=0)
-        if is_inside.any(axis=0).mean() <= self.accepted_chance:
-            return None
-        return np.quantile(leads_h, 0.5, weights=is_inside.sum(axis=1), method="inverted_cdf") - self.departure_h
+        if not is_inside.any():
+            return 0.0, 0.0
+        middle_lead_h = np.quantile(leads_h, 0.5, weights=is_inside.sum(axis=1), method="inverted_cdf")
+        return is_inside.any(axis=0).mean(), middle_lead_h - self.departure_h
 
     def meets(self, leads_h, latitudes, longitudes):
         is_inside = np.zeros((len(latitudes), self.choosing_count), bool)
-        for area in self.areas if np.all(leads_h <= RULE_H) else []:
+        for area in self.areas:
             latitude, longitude, radius_km, margin_km = area[:, leads_h]
             margin_kept = (distance_km(latitude, longitude, latitudes, longitudes) - radius_km) / margin_km
             is_inside |= np.where(radius_km > 0, margin_kept, np.inf)[:, None] <= MARGIN_SHARES

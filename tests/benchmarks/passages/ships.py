@@ -64,7 +64,8 @@ class Ship:
     def _rest_of(self, passage, sailed_nmi, place, departs_at):
         ahead_nmi = passage.legs_km.cumsum() / KM_PER_NMI - sailed_nmi
         is_ahead = ahead_nmi > 0
-        here = pd.DataFrame({"latitude": place[0], "longitude": place[1], "name": "", "is_great_circle": False})
-        points = pd.concat([here, passage.route.points.iloc[1:][is_ahead]], ignore_index=True)
+        ahead = passage.route.points[["latitude", "longitude"]].to_numpy()[1:][is_ahead]
+        latitudes, longitudes = np.vstack([np.column_stack(place), ahead]).T
+        points = pd.DataFrame({"latitude": latitudes, "longitude": longitudes, "name": "", "is_great_circle": False})
         hours = np.append(0, ahead_nmi[is_ahead] / self.speed_kt)
         return timed_passage(replace(passage.route, points=points), departs_at, hours, hours)

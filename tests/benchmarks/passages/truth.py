@@ -46,7 +46,9 @@ class Truth:
         """For each of READINGS, the first of those hours at which the ship is within a gale's radius, or NaN."""
         share_of_radius = np.full(len(hours), np.inf)
         for number in np.flatnonzero((self.spans_h[:, 0] <= hours[-1]) & (self.spans_h[:, 1] >= hours[0])):
-            share_of_radius = np.fmin(share_of_radius, _share_of_radius(self.tracks[number], hours, latitudes, longitudes))
+            share_of_radius = np.fmin(
+                share_of_radius, _share_of_radius(self.tracks[number], hours, latitudes, longitudes)
+            )
         return {name: min(hours[share_of_radius < share], default=np.nan) for name, share in READINGS.items()}
 
     def has_hole_near(self, first_h, last_h, latitudes, longitudes):
