@@ -10,44 +10,69 @@ from flows.cli.parsing import parse_issue_period
 
 EXIT_CODES = {"assessed": 0, "partial": 3, "unknown": 4}
 
+# The options that describe a ship and its passage, which `fleet add` takes too.
+Depart = Annotated[str, typer.Option(metavar="TIME", help="UTC, or now; past if under way. Default: the route's own.")]
+Speed = Annotated[float | None, typer.Option(metavar="KNOTS", help="Default: the route's schedule.")]
+Limit = Annotated[float | None, typer.Option(metavar="KNOTS", help="The ship's own wind limit. Default: 34.")]
+Accept = Annotated[float, typer.Option(metavar="PERCENT", help="The chance of that wind that the ship accepts.")]
+Position = Annotated[str, typer.Option(metavar="LAT,LON", help="Where a ship under way is. Default: on schedule.")]
+SpeedRange = Annotated[str, typer.Option(metavar="MIN,MAX", help="The speeds that advice may use, in knots.")]
+Offline = Annotated[bool, typer.Option("--offline", help="Do not refresh the live tracks.")]
+Schedule = Annotated[str | None, typer.Option(metavar="ID", help="An RTZ schedule. Default: the first.")]
+
 
 def voyage(
-    route: Annotated[Path, typer.Argument(metavar="ROUTE", help="RTZ, RTZP, GPX, or CSV with latitude,longitude.")],
-    depart: Annotated[str, typer.Option(metavar="TIME", help="UTC, or now. Default: the route's own.")] = "",
-    speed: Annotated[float | None, typer.Option(metavar="KNOTS", help="Default: the route's schedule.")] = None,
+    routes: Annotated[
+        list[Path], typer.Argument(metavar="ROUTE...", help="RTZ, RTZP, GPX, or CSV with latitude,longitude.")
+    ],
+    depart: Depart = "",
+    speed: Speed = None,
+    position: Position = "",
+    limit: Limit = None,
+    accept: Accept = 5,
+    speed_range: SpeedRange = "",
     at: Annotated[str, typer.Option(metavar="TIME", help="Replay what was known then. Default: now.")] = "",
-    limit: Annotated[float | None, typer.Option(metavar="KNOTS", help="The ship's own wind limit.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
-    offline: Annotated[bool, typer.Option("--offline", help="Do not refresh the live tracks.")] = False,
+    as_text: Annotated[bool, typer.Option("--text", help="Print it in under 2 kB, for a ship's mail.")] = False,
+    offline: Offline = False,
+    no_advice: Annotated[bool, typer.Option("--no-advice", help="Do not search for safer plans.")] = False,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="The .html briefing. Default: in the home.")
     ] = None,
-    schedule: Annotated[str | None, typer.Option(metavar="ID", help="An RTZ schedule. Default: the first.")] = None,
+    save_advice: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the advised plan as .rtz, .gpx or .csv.")
+    ] = None,
+    schedule: Schedule = None,
     encoding: Encoding = None,
 ) -> None:
-    """What will the storms do to this passage?
+    """Is this passage safe from cyclones, and if not, what is?
 
-    Exits with 0 if it is assessed, 3 if partial and 4 if unknown.
+    Says clear, caution, avoid or unknown. Exits with 0 if all is assessed, 3 if partial and 4 if unknown.
 
     Examples:
     $ cyclane voyage route.rtz
     $ cyclane voyage route.csv --depart now --speed 14 --limit 40
+    $ cyclane voyage route.rtz --position 18.5N,125E --save-advice safer.rtz
+    $ cyclane voyage north.gpx south.gpx --depart now --speed 14 --text
     """
-    from flows.cli.actions.voyage import assess_voyage
+    from flows.cli.actions.voyage import Outputs, assess_voyages, issue_time, request_of
 
-    status = assess_voyage(
-        route,
+    issued_at = issue_time(at)
+    request = request_of(
+        issued_at,
         depart=depart,
         speed_kt=speed,
-        at=at,
+        position=position,
         limit_kt=limit,
-        as_json=as_json,
-        is_offline=offline,
-        output=output,
+        accept_percent=accept,
+        speed_range=speed_range,
         schedule_id=schedule,
         encoding=encoding,
+        wants_advice=not no_advice,
     )
-    raise typer.Exit(EXIT_CODES[status])
+    outputs = Outputs(as_json, as_text, briefing=output, advice=save_advice)
+    statuses = assess_voyages(routes, request, issued_at, outputs, is_replay=bool(at), is_offline=offline)
+    raise typer.Exit(max(EXIT_CODES[status] for status in statuses))
 
 
 def forecast(

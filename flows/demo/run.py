@@ -17,9 +17,9 @@ from tasks.sources.base import Context
 from tasks.sources.feeds.client import UNATTENDED
 from tasks.sources.registry import SOURCES
 from tasks.voyage.answer import answer_voyage
-from tasks.voyage.passage import plan_passage
+from tasks.voyage.request import VoyageRequest
 from tasks.voyage.routes import read_route
-from tasks.voyage.run import Briefing, write_briefing
+from tasks.voyage.run import Briefing, weather_at, write_briefing
 from warehouse.home import Home
 
 if TYPE_CHECKING:
@@ -80,6 +80,7 @@ def brief_voyage(home: Home) -> Briefing:
     """Writes the route and the briefing of a ship that means to cross ahead of the last storm."""
     route_path = home.path / ROUTE_FILE
     route_path.write_text(ROUTE_CSV)
-    passage = plan_passage(read_route(route_path), DEPARTS_AT, SPEED_KT)
-    answer = answer_voyage(home, passage, SHOWN_AT, None, is_replay=True)
+    weather = weather_at(home, SHOWN_AT, is_replay=True)
+    request = VoyageRequest(DEPARTS_AT, SPEED_KT)
+    answer = answer_voyage(weather, read_route(route_path), request, is_replay=True, is_simulated=home.is_simulated)
     return write_briefing(home, answer)

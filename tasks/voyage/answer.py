@@ -1,4 +1,4 @@
-"""A voyage's whole answer: the passage as planned, and as it would be if the ship left earlier or later."""
+"""A voyage's whole answer. The verdict is worked out at once, and all else when it is first asked for."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,42 +8,73 @@ import numpy as np
 import pandas as pd
 
 from model.risk.exposure import HORIZON_H
-from schemas.errors import CyclaneError
-from schemas.period import HOUR, Period
+from schemas.period import HOUR
 from schemas.tables.tracks import THRESHOLDS_KT
+from schemas.units import KM_PER_NMI
 from tasks.reports.bulletin import BEST_TRACK_NOTE
-from tasks.risk.history import StormHistory, Viewpoint
 from tasks.risk.known import KnownStorms
+from tasks.risk.state import State
 from tasks.risk.storm import KnownStorm
-from tasks.voyage.assess import Assessment, assess, winds_along_kt
+from tasks.risk.weather import FLOOR_KT, FLOOR_SEAS_M, GALE_KT, Met, Weather
+from tasks.voyage.advice import Advice, advise
+from tasks.voyage.assess import Assessment, Way, assess
+from tasks.voyage.conditions import (
+    Conditions,
+    Destination,
+    after_arrival,
+    conditions_along,
+    directions_deg,
+    is_known_at,
+    ranges,
+)
+from tasks.voyage.encounter import Approach, Places, Spread, spread_of
 from tasks.voyage.passage import ROUNDING_H, Passage
-from warehouse.home import Home
-from warehouse.query import basins_of, connect
+from tasks.voyage.request import VoyageRequest
+from tasks.voyage.routes import Route
+from tasks.voyage.under_way import remaining_passage
+from tasks.voyage.verdict import CAUTION_SHARE, Verdict, verdict_of
 
 SCOPE = (
-    "This covers the 1-minute sustained wind of cyclones that have already formed, not waves or other weather, "
-    "and does not replace official warnings."
+    "This covers the 1-minute sustained wind and the seas of tropical cyclones, those not yet formed included. "
+    "It leaves out distant swell and other weather, and does not replace official warnings."
 )
 # The other departures that are assessed, in hours later than planned.
 SHIFTS_H = (-24, -12, -6, 6, 12, 24)
-# The percentiles of the scenarios that are shown as the low, median and high wind.
-RANGE_PERCENTS = (5, 50, 95)
 # The name of the ship's own limit among the thresholds, which gives `p_limit` beside `p34` in the JSON.
 LIMIT_NAME = "_limit"
-# How many places along a passage are asked for their basin.
-BASIN_PROBES = 400
+# A storm concerns the ship if it has this chance of bringing the wind, or its track comes this near.
+CONCERN_CHANCE = 0.01
+CONCERN_KM = 600 * KM_PER_NMI
 
 
 @dataclass(frozen=True)
+class Threat:
+    """A storm that concerns the passage."""
+
+    storm: KnownStorm
+    # Its own chance of bringing the wind that the verdict is about.
+    chance: float
+    # None if its track has ended before the ship leaves.
+    approach: Approach | None
+
+
+@dataclass(frozen=True, eq=False)
 class Answer:
-    known: KnownStorms
+    weather: Weather
+    request: VoyageRequest
+    way: Way
     planned: Assessment
-    # By hours later than planned.
-    shifted: dict[int, Assessment]
-    # The ship's own wind limit.
+    # None if the status is unknown.
+    conditions: Conditions | None
+    # The ship's own wind limit, from the request or else from the route.
     limit_kt: float | None
+    is_under_way: bool
     is_replay: bool
     is_simulated: bool
+
+    @property
+    def known(self) -> KnownStorms:
+        return self.weather.known
 
     @property
     def issued_at(self) -> datetime:
@@ -51,16 +82,59 @@ class Answer:
 
     @property
     def passage(self) -> Passage:
-        """The passage as planned."""
+        """What is left of the passage as planned."""
         return self.planned.passage
 
     @property
+    def speed_kt(self) -> float:
+        """The ship's mean speed, leaving out its stays."""
+        sailing_h = (self.passage.arrivals_h[1:] - self.passage.departures_h[:-1]).sum()
+        return float(self.passage.distance_nmi / max(sailing_h, ROUNDING_H))
+
+    @property
+    def status(self) -> str:
+        return self.planned.status
+
+    @property
     def thresholds_kt(self) -> dict[str, float]:
-        """Each wind that is given a chance, by its name in the JSON."""
-        thresholds_kt: dict[str, float] = {str(kt): kt for kt in THRESHOLDS_KT}
-        if self.limit_kt:
-            thresholds_kt[LIMIT_NAME] = self.limit_kt
-        return thresholds_kt
+        return _thresholds_kt(self.limit_kt)
+
+    @property
+    def wind_kt(self) -> float:
+        """The wind that the verdict is about."""
+        return self.limit_kt or GALE_KT
+
+    @property
+    def chance(self) -> float | None:
+        """The chance of that wind."""
+        return self.planned.chance(self.wind_kt)
+
+    @property
+    def is_wind_near_limit(self) -> bool:
+        """True if that chance is enough, by itself, to keep the passage from being clear."""
+        return (self.chance or 0) > CAUTION_SHARE * self.request.accepted_chance
+
+    @property
+    def is_wind_a_concern(self) -> bool:
+        return self.is_wind_near_limit or (self.chance or 0) >= CONCERN_CHANCE
+
+    @property
+    def high_seas_chance(self) -> float | None:
+        return self.conditions.high_seas_chance if self.conditions else None
+
+    @property
+    def has_high_seas(self) -> bool:
+        """A ship whose own limit is above a gale has said that it takes a gale's seas."""
+        return self.wind_kt <= GALE_KT and (self.high_seas_chance or 0) > self.request.accepted_chance
+
+    @property
+    def has_formation_alert(self) -> bool:
+        return any(disturbance.is_alert for disturbance in self.planned.steps.disturbances)
+
+    @property
+    def verdict(self) -> Verdict:
+        has_other_threat = self.has_high_seas or self.has_formation_alert
+        return verdict_of(self.status, self.chance, self.request.accepted_chance, has_other_threat)
 
     def time_at(self, lead_h: float) -> datetime:
         return self.issued_at + lead_h * HOUR
@@ -68,58 +142,139 @@ class Answer:
     def lead_h(self, time: datetime) -> float:
         return (time - self.issued_at) / HOUR
 
+    def moment(self, step: int) -> tuple[datetime, float, float]:
+        """The time, latitude and longitude of one of the planned passage's steps."""
+        leads_h, latitudes, longitudes = self.planned.steps.places
+        return self.time_at(leads_h[step]), float(latitudes[step]), float(longitudes[step])
+
+    @property
+    def last_known_step(self) -> int | None:
+        """The step at which the assessment ends, or None if it never starts."""
+        known_count = int(np.logical_and.accumulate(self.planned.steps.is_known).sum())
+        return known_count - 1 if known_count else None
+
     def onset(self, assessment: Assessment, wind_kt: float) -> datetime | None:
         """The earliest time at which the ship should expect that wind, or None if it is too unlikely.
 
         It is taken back to the hour, since its minutes mean nothing, but not to before the ship leaves.
         """
-        onset_h = assessment.onset_h(wind_kt)
-        if onset_h is None:
+        if wind_kt not in assessment.onsets_h:
             return None
-        whole_hour = self.time_at(onset_h).replace(minute=0, second=0, microsecond=0)
+        whole_hour = self.time_at(assessment.onsets_h[wind_kt]).replace(minute=0, second=0, microsecond=0)
         return max(whole_hour, assessment.passage.departs_at)
 
-    def arrivals(self) -> pd.DataFrame:
-        """Each point of the route, with the low, median and high wind at its time; NaN where those are unknown."""
-        points = self.passage.route.points[["name", "latitude", "longitude"]]
-        points = points.assign(eta=self.passage.departs_at + pd.to_timedelta(self.passage.arrivals_h, "h"))
-        leads_h = ((points["eta"] - self.issued_at) / HOUR).to_numpy()
-        ranges_kt = self._wind_ranges_kt(leads_h, points["latitude"].to_numpy(), points["longitude"].to_numpy())
-        low_kt, median_kt, high_kt = ranges_kt.T.round()
-        return points.assign(low_kt=low_kt, median_kt=median_kt, high_kt=high_kt)
-
-    def _wind_ranges_kt(self, leads_h: np.ndarray, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
-        """Place by RANGE_PERCENTS: the wind at each place at its own lead."""
-        is_forecast = leads_h <= HORIZON_H + ROUNDING_H
-        winds_kt = winds_along_kt(
-            self.known.storms, leads_h[is_forecast], latitudes[is_forecast], longitudes[is_forecast]
+    @cached_property
+    def advice(self) -> Advice | None:
+        """Safer plans, if the passage is over the accepted chance."""
+        if self.verdict is not Verdict.AVOID or not self.request.wants_advice:
+            return None
+        request = self.request
+        return advise(
+            self.weather, self.passage, self.wind_kt, request.accepted_chance, request.speed_range_kt, self.is_under_way
         )
-        ranges_kt = np.full((len(leads_h), len(RANGE_PERCENTS)), np.nan)
-        ranges_kt[is_forecast] = np.percentile(winds_kt, RANGE_PERCENTS, axis=0).T
-
-        is_in_doubt = np.zeros(len(leads_h), bool)
-        for doubt_from_h in self.known.doubts_at(latitudes, longitudes).values():
-            is_in_doubt |= doubt_from_h <= leads_h
-        # In doubt, a wind is still worth giving as the least to expect. A calm is not.
-        has_wind = ranges_kt[:, -1] > 0
-        ranges_kt[is_in_doubt & ~has_wind] = np.nan
-        return ranges_kt
 
     @cached_property
+    def shifted(self) -> dict[int, Assessment]:
+        """The other departures, by hours later than planned. A ship under way has none."""
+        if self.is_under_way:
+            return {}
+        winds_kt = list(self.thresholds_kt.values())
+        shifted = {}
+        for shift_h in SHIFTS_H:
+            steps = self.way.steps(shift_h)
+            shifted[shift_h] = assess(steps, Met(self.weather, *steps.places, floor_kt=min(winds_kt)), winds_kt)
+        return shifted
+
+    @cached_property
+    def destination(self) -> Destination | None:
+        """The risk at the last point after arrival, if the forecast reaches that far."""
+        if self.status == "unknown":
+            return None
+        return after_arrival(self.weather, self.planned.steps, self.lead_h(self.passage.arrives_at), self.wind_kt)
+
+    @cached_property
+    def arrivals(self) -> pd.DataFrame:
+        """Each point of the route, with the wind and the seas at its time; NaN where those are unknown."""
+        points = self.passage.route.points
+        leads_h = self.lead_h(self.passage.departs_at) + self.passage.arrivals_h
+        leads_h = np.where(leads_h <= HORIZON_H + ROUNDING_H, np.minimum(leads_h, HORIZON_H), leads_h)
+        ship = Places(leads_h, points["latitude"].to_numpy(float), points["longitude"].to_numpy(float))
+        return pd.DataFrame(
+            {
+                "name": points["name"].to_numpy(),
+                "latitude": ship.latitudes,
+                "longitude": ship.longitudes,
+                "eta": self.passage.departs_at + pd.to_timedelta(self.passage.arrivals_h, "h"),
+                **self._conditions_at(ship),
+            }
+        )
+
+    def _conditions_at(self, ship: Places) -> dict[str, np.ndarray]:
+        is_forecast = ship.leads_h <= HORIZON_H
+        met = self.weather.along(*ship.select(is_forecast))
+        winds_kt = np.zeros((3, len(is_forecast)))
+        seas_m = np.zeros((3, len(is_forecast)))
+        from_deg = np.full(len(is_forecast), np.nan)
+        if is_forecast.any():
+            winds_kt[:, is_forecast] = ranges(met.winds_kt, FLOOR_KT).round()
+            seas_m[:, is_forecast] = ranges(met.seas_m, FLOOR_SEAS_M).round(1)
+            from_deg[is_forecast] = directions_deg(ship.select(is_forecast), met).round()
+        from_deg[winds_kt[-1] == 0] = np.nan
+
+        # In doubt, a wind is still worth giving as the least to expect. A calm is not.
+        is_known = is_known_at(self.weather, ship)
+        for values in (winds_kt, seas_m):
+            values[:, ~is_known & (values[-1] == 0)] = np.nan
+        return {
+            **dict(zip(("low_kt", "median_kt", "high_kt"), winds_kt, strict=True)),
+            "wind_from_deg": from_deg,
+            **dict(zip(("low_seas_m", "median_seas_m", "high_seas_m"), seas_m, strict=True)),
+            "is_assessed": is_known,
+        }
+
+    @property
     def basins(self) -> list[str]:
         """The basins that the ship may be in within the forecast, even if it leaves a day early."""
-        longest_at_sea_h = max(HORIZON_H - self.lead_h(self.passage.departs_at) - min(SHIFTS_H), 0)
-        sailed_h = min(self.passage.duration_h, longest_at_sea_h)
-        latitudes, longitudes = self.passage.places(np.linspace(0, sailed_h, BASIN_PROBES))
-        return sorted(set(basins_of(pd.Series(latitudes), pd.Series(longitudes))))
+        return sorted(set(self.way.basins))
 
     @cached_property
     def storms(self) -> list[KnownStorm]:
-        """The storms that are in the passage's basins, or that may reach it."""
-        near_ids: set[str] = set()
-        for assessment in (self.planned, *self.shifted.values()):
-            near_ids.update(approach.storm.storm_id for approach in assessment.approaches)
-        return [storm for storm in self.known.storms if storm.storm_id in near_ids or storm.basin in self.basins]
+        """The storms that are in the passage's basins, that may reach it, or that put it in doubt."""
+        return [
+            storm
+            for storm in self.known.storms
+            if storm.basin in self.basins
+            or self._casts_doubt(storm)
+            or storm.scenarios.may_reach(self.way.latitudes, self.way.longitudes).any()
+        ]
+
+    def _casts_doubt(self, storm: KnownStorm) -> bool:
+        return storm.state is State.OVERDUE and any(doubt is storm.doubt for doubt in self.planned.steps.doubts)
+
+    @cached_property
+    def threats(self) -> list[Threat]:
+        """The storms that concern the passage or its destination: the most dangerous first, and then the nearest."""
+        approaches = {approach.storm: approach for approach in self.planned.approaches}
+        chances = self.conditions.storm_chances if self.conditions else {}
+        destination = self.destination
+        storm_at_end = destination.storm if destination and destination.chance >= CONCERN_CHANCE else None
+        threats = []
+        for storm in self.storms:
+            threat = Threat(storm, chances.get(storm, 0.0), approaches.get(storm))
+            is_likely = threat.chance >= min(CONCERN_CHANCE, self.request.accepted_chance)
+            if is_likely or _distance_km(threat) < CONCERN_KM or storm is storm_at_end or self._casts_doubt(storm):
+                threats.append(threat)
+        return sorted(threats, key=lambda threat: (-threat.chance, _distance_km(threat)))
+
+    def spread(self, approach: Approach) -> Spread:
+        """How the scenarios differ about one of the planned passage's approaches."""
+        if approach.storm not in self._spreads:
+            self._spreads[approach.storm] = spread_of(approach, self.planned.steps.places)
+        return self._spreads[approach.storm]
+
+    @cached_property
+    def _spreads(self) -> dict[KnownStorm, Spread]:
+        return {}
 
     @property
     def hindsight_notes(self) -> list[str]:
@@ -132,26 +287,31 @@ class Answer:
         return notes
 
 
-def require_departure_after(passage: Passage, at: datetime) -> None:
-    """Refuses a passage that leaves before the issue time."""
-    if passage.departs_at < at:
-        raise CyclaneError(
-            f"The departure ({passage.departs_at:%Y-%m-%d %H:%M} UTC) is before the issue time "
-            f"({at:%Y-%m-%d %H:%M} UTC); give a later --depart, such as now, or replay that day with --at."
-        )
+def _distance_km(threat: Threat) -> float:
+    return threat.approach.distance_km if threat.approach else np.inf
 
 
-def answer_voyage(home: Home, passage: Passage, at: datetime, limit_kt: float | None, is_replay: bool) -> Answer:
-    """Assesses the passage against the storms as they are known at that time. `limit_kt` overrides the route's."""
-    viewpoint = Viewpoint.replay(at) if is_replay else Viewpoint.live(at)
-    with connect(home) as connection:
-        history = StormHistory(home, connection, Period(at, viewpoint.judged_at))
-        known = history.known(viewpoint)
-    return Answer(
-        known,
-        planned=assess(known, passage),
-        shifted={shift_h: assess(known, passage.shifted(shift_h)) for shift_h in SHIFTS_H},
-        limit_kt=limit_kt or passage.route.limit_kt,
-        is_replay=is_replay,
-        is_simulated=home.is_simulated,
-    )
+def _thresholds_kt(limit_kt: float | None) -> dict[str, float]:
+    """Each wind that is given a chance, by its name in the JSON."""
+    thresholds_kt: dict[str, float] = {str(kt): kt for kt in THRESHOLDS_KT}
+    if limit_kt:
+        thresholds_kt[LIMIT_NAME] = limit_kt
+    return thresholds_kt
+
+
+def answer_voyage(
+    weather: Weather, route: Route, request: VoyageRequest, is_replay: bool = False, is_simulated: bool = False
+) -> Answer:
+    """Assesses what is left of the passage at the weather's time. It reads nothing, so many ships can share a draw.
+
+    Raises ArrivedError if nothing is left, and CyclaneError if the route and the request make no passage.
+    """
+    remaining = remaining_passage(route, request, weather.known.at)
+    limit_kt = request.limit_kt or route.limit_kt
+    way = Way(weather.known, remaining.passage, most_early_h=-min(SHIFTS_H))
+    steps = way.steps()
+    wind_kt = limit_kt or GALE_KT
+    met = Met(weather, *steps.places, floor_kt=min(FLOOR_KT, wind_kt))
+    planned = assess(steps, met, list(_thresholds_kt(limit_kt).values()))
+    conditions = None if planned.status == "unknown" else conditions_along(steps, met, wind_kt)
+    return Answer(weather, request, way, planned, conditions, limit_kt, remaining.is_under_way, is_replay, is_simulated)

@@ -1,14 +1,17 @@
 """A voyage's chart as GeoJSON, for a chart plotter or a GIS."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from model.risk.exposure import HORIZON_H
 from schemas.geo import wrap_longitude
 from tasks.voyage.answer import Answer
-from tasks.voyage.chart import CONTOUR_CHANCES, Chart, TrackLines
-from tasks.voyage.summary import iso_minute
+from tasks.voyage.chart import Chart
+from tasks.voyage.sea_grid import CONTOUR_CHANCES, sea_grid_of
+from tasks.voyage.summary import iso_minute, planned_json, waypoints_json
+from tasks.voyage.weather_map import TrackLines, track_lines
 
 # About 100 m.
 DECIMALS = 3
@@ -16,17 +19,19 @@ TRACK_POINT_EVERY_H = 3
 STORM_MARK_EVERY_H = 12
 
 
-def as_geojson(answer: Answer, chart: Chart, summary: dict) -> dict:
-    """The route, its waypoints, the storms and the contours. `summary` is the answer as JSON."""
-    single_values = {name: value for name, value in summary.items() if not isinstance(value, list | dict)}
+def as_geojson(answer: Answer, chart: Chart) -> dict:
+    """The route, its waypoints, any advised route, the storms and the contours."""
+    single_values = {name: value for name, value in planned_json(answer).items() if not isinstance(value, list | dict)}
     features = _line_features([chart.route], kind="route", **single_values)
-    for waypoint in summary["waypoints"]:
+    for waypoint in waypoints_json(answer):
         features.append(_feature("Point", [waypoint["longitude"], waypoint["latitude"]], kind="waypoint", **waypoint))
-    for name, track in chart.tracks:
-        features += _storm_features(answer, name, track)
+    if chart.detour is not None:
+        features += _line_features([chart.detour], kind="advised route", is_draft=True)
+    for storm in answer.storms:
+        features += _storm_features(answer, storm.name, track_lines(storm, chart.box.middle_longitude))
+    contours = sea_grid_of(answer.weather).gale_contours(chart.box)
     for chance in CONTOUR_CHANCES:
-        lines = list(chart.contours.lines(chance))
-        features += _line_features(lines, kind="contour", p34=chance, within_h=HORIZON_H)
+        features += _line_features(list(contours.lines(chance)), kind="contour", p34=chance, within_h=HORIZON_H)
     return {"type": "FeatureCollection", "features": features}
 
 
@@ -54,6 +59,9 @@ def _line_features(lines: list, **properties: object) -> list[dict]:
 
 def cut_at_date_line(line: np.ndarray) -> list[list]:
     """The line in parts that end on the date line, with longitudes from -180 to 180, as RFC 7946 asks."""
+    turns = _turns(line[:, 0])
+    if len(line) > 1 and (turns == turns[0]).all():
+        return [_wrapped(line)]
     parts = [[line[0]]]
     for start, end in pairwise(line):
         if _turns(start[0]) != _turns(end[0]):
@@ -64,7 +72,7 @@ def cut_at_date_line(line: np.ndarray) -> list[list]:
     return [_wrapped(np.array(part)) for part in parts if len(part) > 1]
 
 
-def _turns(longitude: float) -> float:
+def _turns(longitude: Any) -> Any:
     """How many times the date line has been crossed eastward to get to that longitude."""
     return np.floor((longitude + 180) / 360)
 

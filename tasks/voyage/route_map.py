@@ -1,213 +1,88 @@
-"""The briefing's map: the land, the chance of a gale, the storms' tracks and the route, as parts of an SVG."""
-
-from dataclasses import dataclass
-from datetime import datetime
-from typing import NamedTuple
+"""The briefing's map: the ship's route, its worst moment and the advised plan, over the map of the weather."""
 
 import numpy as np
-import pandas as pd
 
 from model.risk.exposure import HORIZON_H
-from schemas.geo import wrap_longitude
 from schemas.period import HOUR
-from tasks.sources.geography import shorelines
+from tasks.voyage.advice import Plan
 from tasks.voyage.answer import Answer
-from tasks.voyage.chart import CONTOUR_CHANCES, Box, Chart, TrackLines, longitude_scale, ship_line
-from tasks.voyage.svg import WIDTH, Tick, closed_path, day_and_hour, line_path, tick_step
+from tasks.voyage.chart import SHOWN_AFTER_H, Chart, ship_line
+from tasks.voyage.labels import shortened
+from tasks.voyage.svg import day_and_hour
+from tasks.voyage.weather_map import Line, Mark, WeatherMap, draw_weather_map, times_to_mark
 
-# One for each of CONTOUR_CHANCES.
-COLOURS = ("#fdf0c2", "#fbd38d", "#f6a262", "#e86a4f")
-GRID_STEPS_DEG = (2, 5, 10, 20, 40)
-ROUGH_KM_PER_DEG = 111
-# The rest are in drawing units. Land is cut off this far outside the map, where its outline does not show.
-LAND_OVERHANG = 2
-# A mark that is nearer to the edge is left out.
-MARK_MARGIN = 8
-# The room that a label needs from the last one, across; and how many times less it needs up or down.
-LABEL_ROOM = 56
-LABEL_ASPECT = 2.5
+ADVICE_COLOUR = "#08703c"
+WORST_COLOUR = "#111111"
+UNKNOWN_COLOUR = "#39424e"
+MAX_PORT_CHARACTERS = 14
 
 
-class Mark(NamedTuple):
-    x: float
-    y: float
-    label: str
+def draw_map(answer: Answer, chart: Chart) -> WeatherMap:
+    lines = _route_lines(answer, chart)
+    marks = [*_moment_marks(answer), *_ship_marks(answer)]
+    if chart.detour is not None:
+        lines.insert(0, Line(chart.detour, ADVICE_COLOUR, width=3))
+    if answer.advice and answer.advice.best:
+        marks += _advice_marks(answer.advice.best)
+    known_by_h = min(answer.lead_h(answer.passage.arrives_at), HORIZON_H)
+    return draw_weather_map(answer.weather, chart.box, marks, lines, known_by_h)
 
 
-class Band(NamedTuple):
-    """The area that has at least this chance of a gale."""
-
-    chance: float
-    colour: str
-    path: str
-
-
-class DrawnStorm(NamedTuple):
-    name: str
-    past_path: str
-    forecast_path: str
-    marks: list[Mark]
-
-
-@dataclass(frozen=True)
-class RouteMap:
-    height: int
-    bands: list[Band]
-    land_path: str
-    meridians: list[Tick]
-    parallels: list[Tick]
-    storms: list[DrawnStorm]
-    route_path: str
-    ship_marks: list[Mark]
+def _route_lines(answer: Answer, chart: Chart) -> list[Line]:
+    """The route, which is dotted and hatched from where the assessment ends."""
+    if answer.status == "assessed":
+        return [Line(chart.route)]
+    last_known_step = answer.last_known_step
+    if last_known_step is None:
+        return [Line(chart.route, dashes="2 4", is_hatched=True)]
+    known_h = answer.way.sailed_h[last_known_step]
+    end = [np.interp(known_h, chart.route_hours, axis) for axis in chart.route.T]
+    known = np.vstack([chart.route[chart.route_hours < known_h], end])
+    unknown = np.vstack([end, chart.route[chart.route_hours > known_h]])
+    return [Line(unknown, dashes="2 4", is_hatched=True), Line(known)]
 
 
-class Projection:
-    """An equirectangular map of the box, true to scale at its middle latitude."""
-
-    def __init__(self, box: Box) -> None:
-        self.box = box
-        self.x_per_deg = WIDTH / (box.east - box.west)
-        middle_latitude = (box.south + box.north) / 2
-        self.y_per_deg = self.x_per_deg * (-1 / longitude_scale(middle_latitude))
-        self.height = round(float(self.y(box.south)))
-
-    def x(self, longitude: float) -> float:
-        return (longitude - self.box.west) * self.x_per_deg
-
-    def y(self, latitude: float) -> float:
-        return (latitude - self.box.north) * self.y_per_deg
-
-    def project(self, line: np.ndarray) -> np.ndarray:
-        """Points of longitude and latitude as points of x and y."""
-        return (line - [self.box.west, self.box.north]) * [self.x_per_deg, self.y_per_deg]
-
-
-def draw_map(answer: Answer, chart: Chart) -> RouteMap:
-    projection = Projection(chart.box)
-    meridians, parallels = _graticule(projection)
-    return RouteMap(
-        height=projection.height,
-        bands=_bands(projection, chart),
-        land_path=land_path(projection),
-        meridians=meridians,
-        parallels=parallels,
-        storms=[_draw_storm(projection, answer, name, track) for name, track in chart.tracks],
-        route_path=line_path(projection.project(chart.route)),
-        ship_marks=_ship_marks(projection, answer),
-    )
-
-
-def _bands(projection: Projection, chart: Chart) -> list[Band]:
-    # contourpy fills between two levels, and no chance is above this one.
-    above_certain = 2
-    bands = []
-    for chance, colour in zip(CONTOUR_CHANCES, COLOURS, strict=True):
-        rings = []
-        # A polygon is its outline and then its holes, in one array, with the offsets at which those start and end.
-        for points, offsets in zip(*chart.contours.filled(chance, above_certain), strict=True):
-            rings += np.split(points, offsets[1:-1])
-        path = "".join(closed_path(projection.project(ring)) for ring in rings)
-        bands.append(Band(chance, colour, path))
-    return bands
-
-
-def land_path(projection: Projection) -> str:
-    """SVG path data for all the land on the map that is large enough to see."""
-    box = projection.box
-    km_per_unit = ROUGH_KM_PER_DEG / abs(projection.y_per_deg)
-    top_left = np.array([-LAND_OVERHANG, -LAND_OVERHANG])
-    bottom_right = np.array([WIDTH + LAND_OVERHANG, projection.height + LAND_OVERHANG])
-    # A map that runs past the date line shows the land again, a whole turn of the globe further on.
-    first_turn = int((box.west + 180) // 360)
-    last_turn = int((box.east + 180) // 360)
-    paths = []
-    for shoreline in shorelines(box.south, box.north, km_per_unit**2):
-        for turn in range(first_turn, last_turn + 1):
-            outline = projection.project(shoreline + np.array([360 * turn, 0]))
-            if (outline.max(axis=0) > top_left).all() and (outline.min(axis=0) < bottom_right).all():
-                paths.append(closed_path(_clipped(outline, top_left, bottom_right)))
-    return "".join(paths)
-
-
-def _clipped(outline: np.ndarray, top_left: np.ndarray, bottom_right: np.ndarray) -> np.ndarray:
-    """The outline with what lies outside pressed onto the edge. Of a run of points along an edge, the ends are kept."""
-    points = outline.clip(top_left, bottom_right)
-    # A corner that is repeated would seem to lie within two runs, and be lost.
-    is_repeat = (points == np.roll(points, 1, axis=0)).all(axis=1)
-    points = points[~is_repeat]
-
-    # These three are by point and by x and y.
-    is_on_edge = (points == top_left) | (points == bottom_right)
-    is_as_previous = points == np.roll(points, 1, axis=0)
-    is_as_next = points == np.roll(points, -1, axis=0)
-    is_within_run = (is_on_edge & is_as_previous & is_as_next).any(axis=1)
-    return points[:1] if is_within_run.all() else points[~is_within_run]
-
-
-def _graticule(projection: Projection) -> tuple[list[Tick], list[Tick]]:
-    """The meridians and the parallels."""
-    box = projection.box
-    step_deg = tick_step(box.east - box.west, GRID_STEPS_DEG)
-    meridians = [
-        Tick(round(projection.x(longitude)), _degrees_text(wrap_longitude(longitude), "E", "W"))
-        for longitude in _multiples_between(box.west, box.east, step_deg)
-    ]
-    parallels = [
-        Tick(round(projection.y(latitude)), _degrees_text(latitude, "N", "S"))
-        for latitude in _multiples_between(box.south, box.north, step_deg)
-    ]
-    return meridians, parallels
-
-
-def _multiples_between(low: float, high: float, step: int) -> np.ndarray:
-    return np.arange(np.ceil(low / step) * step, high, step)
-
-
-def _degrees_text(degrees: float, positive_letter: str, negative_letter: str) -> str:
-    """Such as 120°E. The equator, Greenwich and the date line have no letter."""
-    number = f"{abs(degrees):.0f}°"
-    if degrees % 180 == 0:
-        return number
-    return number + (negative_letter if degrees < 0 else positive_letter)
-
-
-def _draw_storm(projection: Projection, answer: Answer, name: str, track: TrackLines) -> DrawnStorm:
-    times = _times_to_mark(answer.issued_at, answer.time_at(len(track.forecast) - 1))
-    leads_h = [round(answer.lead_h(time)) for time in times]
-    past_until_now = np.vstack([track.past, track.forecast[:1]])
-    return DrawnStorm(
-        name,
-        past_path=line_path(projection.project(past_until_now)),
-        forecast_path=line_path(projection.project(track.forecast)),
-        marks=_marks(projection, track.forecast[leads_h], times),
-    )
-
-
-def _ship_marks(projection: Projection, answer: Answer) -> list[Mark]:
-    passage = answer.passage
-    day_after_forecast = answer.time_at(HORIZON_H + 24)
-    times = _times_to_mark(passage.departs_at, min(passage.arrives_at, day_after_forecast))
-    sailed_h = np.array([(time - passage.departs_at) / HOUR for time in times])
-    return _marks(projection, ship_line(passage, sailed_h), times)
-
-
-def _times_to_mark(start: datetime, end: datetime) -> list[datetime]:
-    """The start, and then each 00 and 12 UTC up to the end."""
-    first_half_day = pd.Timestamp(start).floor("12h") + 12 * HOUR
-    return [start, *pd.date_range(first_half_day, end, freq="12h")]
-
-
-def _marks(projection: Projection, places: np.ndarray, times: list[datetime]) -> list[Mark]:
-    """A mark for each place on the map, labelled with its time unless that would crowd the last label."""
+def _moment_marks(answer: Answer) -> list[Mark]:
+    """The worst moment, and the end of the assessment."""
     marks = []
-    label_x = label_y = np.inf
-    for (x, y), time in zip(projection.project(places), times, strict=True):
-        is_on_map = MARK_MARGIN < x < WIDTH - MARK_MARGIN and MARK_MARGIN < y < projection.height - MARK_MARGIN
-        if not is_on_map:
-            continue
-        label = ""
-        if np.hypot(x - label_x, (y - label_y) * LABEL_ASPECT) > LABEL_ROOM:
-            label = day_and_hour(time)
-            label_x, label_y = x, y
-        marks.append(Mark(x.round(1), y.round(1), label))
+    worst = answer.conditions.worst if answer.conditions else None
+    if worst and answer.is_wind_a_concern:
+        time, latitude, longitude = answer.moment(worst.step)
+        marks.append(Mark(longitude, latitude, f"Worst {day_and_hour(time)}", WORST_COLOUR, "diamond", True))
+    if answer.status != "assessed" and answer.last_known_step is not None:
+        time, latitude, longitude = answer.moment(answer.last_known_step)
+        marks.append(Mark(longitude, latitude, f"Unknown from {day_and_hour(time)}", UNKNOWN_COLOUR, "square", True))
     return marks
+
+
+def _ship_marks(answer: Answer) -> list[Mark]:
+    """The two ends, and the ship's place at each 00 and 12 UTC."""
+    passage = answer.passage
+    last_shown_at = max(answer.time_at(HORIZON_H), passage.departs_at) + SHOWN_AFTER_H * HOUR
+    times = times_to_mark(passage.departs_at, min(passage.arrives_at, last_shown_at))
+    sailed_h = np.array([0, *((time - passage.departs_at) / HOUR for time in times), passage.duration_h])
+    start, *places, end = ship_line(passage, sailed_h)
+
+    names = passage.route.points["name"]
+    start_name = "Now" if answer.is_under_way else shortened(names.iloc[0] or "Leaves", MAX_PORT_CHARACTERS)
+    end_name = shortened(names.iloc[-1] or "Arrives", MAX_PORT_CHARACTERS)
+    return [
+        Mark(*start, f"{start_name} {day_and_hour(passage.departs_at)}", shape="disc", is_important=True),
+        Mark(*end, f"{end_name} {day_and_hour(passage.arrives_at)}", shape="ring", is_important=True),
+        *(Mark(*place, day_and_hour(time)) for place, time in zip(places, times, strict=True)),
+    ]
+
+
+def _advice_marks(plan: Plan) -> list[Mark]:
+    """A mark for each thing that the plan does."""
+    steps = []
+    if plan.detour:
+        steps.append((plan.detour.turns.longitude, plan.detour.turns.latitude, "Go round (draft)"))
+    if plan.wait:
+        place = plan.wait.place
+        steps.append((place.longitude, place.latitude, f"Wait until {day_and_hour(plan.wait.until)}"))
+    if plan.speed:
+        until = plan.speed.until
+        longitude, latitude = (until.longitude, until.latitude) if until else ship_line(plan.passage, np.zeros(1))[0]
+        steps.append((longitude, latitude, f"{plan.speed.speed_kt:g} kt {'to here' if until else 'from here'}"))
+    return [Mark(*step, ADVICE_COLOUR, "ring", is_important=True) for step in steps]

@@ -1,24 +1,38 @@
-"""A voyage's steps that touch the outside: reading the live feeds, and writing the briefing's files."""
+"""A voyage's steps that touch the outside: the feeds, the warehouse and the briefing's files."""
 
 import json
 import re
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
 from pathlib import Path
+from uuid import uuid4
 
+from schemas.period import Period
 from tasks.console import log
+from tasks.risk.history import StormHistory, Viewpoint
+from tasks.risk.weather import Weather
 from tasks.voyage.answer import Answer
 from tasks.voyage.briefing import briefing_html
 from tasks.voyage.chart import chart_of
 from tasks.voyage.geojson import as_geojson
 from tasks.voyage.summary import as_json
 from warehouse.home import Home
+from warehouse.query import connect
 
 
 @dataclass(frozen=True)
 class Briefing:
     answer: Answer
-    # The answer as JSON, with the two files' paths.
-    summary: dict
+    html_path: Path
+    geojson_path: Path
+
+    @cached_property
+    def summary(self) -> dict:
+        """The answer as JSON, with the two files' paths."""
+        return {**as_json(self.answer), "briefing": str(self.html_path), "geojson": str(self.geojson_path)}
 
 
 def refresh_feeds(home: Home) -> None:
@@ -39,18 +53,52 @@ def refresh_feeds(home: Home) -> None:
             log.warning("%s: %s", polled.feed.title, problem)
 
 
-def write_briefing(home: Home, answer: Answer, output: Path | None = None) -> Briefing:
-    """Writes the HTML briefing, to `output` or else in the home, and the GeoJSON beside it."""
+def weather_at(home: Home, at: datetime, is_replay: bool) -> Weather:
+    """The scenarios from that time: of all that is stored, or in a replay, of what was known then."""
+    viewpoint = Viewpoint.replay(at) if is_replay else Viewpoint.live(at)
+    with connect(home) as connection:
+        history = StormHistory(home, connection, Period(at, viewpoint.judged_at))
+        return Weather(history.known(viewpoint))
+
+
+def write_briefing(home: Home, answer: Answer, output: Path | None = None, changes: Sequence[str] = ()) -> Briefing:
+    """Writes the HTML briefing, to `output` or else in the home, and the GeoJSON beside it.
+
+    `changes` are sentences on what differs from the ship's last briefing.
+    """
     html_path = output or home.folder("briefings") / _file_name(answer)
     geojson_path = html_path.with_suffix(".geojson")
     chart = chart_of(answer)
-    summary = as_json(answer)
-    html_path.write_text(briefing_html(answer, chart), encoding="utf-8")
-    geojson = as_geojson(answer, chart, summary)
-    geojson_path.write_text(json.dumps(geojson, allow_nan=False), encoding="utf-8")
-    return Briefing(answer, {**summary, "briefing": str(html_path), "geojson": str(geojson_path)})
+    _write_whole(html_path, briefing_html(answer, chart, changes))
+    _write_whole(geojson_path, json.dumps(as_geojson(answer, chart), allow_nan=False))
+    return Briefing(answer, html_path, geojson_path)
+
+
+def _write_whole(path: Path, text: str) -> None:
+    """A reader finds the old file or the new one, and never half of either."""
+    partial_path = path.with_name(f".{uuid4().hex}.partial")
+    try:
+        # A route that is named after its file may hold bytes that are not UTF-8.
+        partial_path.write_text(text, encoding="utf-8", errors="replace")
+        partial_path.replace(path)
+    finally:
+        partial_path.unlink(missing_ok=True)
 
 
 def _file_name(answer: Answer) -> str:
-    route_name = re.sub(r"[^\w-]+", "_", answer.passage.route.name)[:50]
-    return f"{answer.issued_at:%Y%m%dT%H%M}-{route_name}-{answer.passage.departs_at:%dT%H%M}.html"
+    """It ends in a checksum of the question, so that two speeds, limits or routes of one name have two files."""
+    passage = answer.passage
+    request = answer.request
+    question = (
+        passage.route.name,
+        passage.route.points.to_numpy().tolist(),
+        passage.departs_at,
+        passage.arrivals_h.tolist(),
+        passage.departures_h.tolist(),
+        answer.limit_kt,
+        request.accept_percent,
+        request.speed_range_kt,
+    )
+    checksum = zlib.crc32(ascii(question).encode())
+    route_name = re.sub(r"[^\w-]+", "_", passage.route.name)[:50]
+    return f"{answer.issued_at:%Y%m%dT%H%M}-{route_name}-{passage.departs_at:%dT%H%M}-{checksum:08x}.html"

@@ -3,11 +3,15 @@
 from dataclasses import asdict
 from datetime import datetime
 
+from schemas.units import KNOTS_PER_MS
 from tasks.risk.known import Disturbance
 from tasks.risk.storm import KnownStorm
+from tasks.voyage import words
+from tasks.voyage.advice import advice_json
 from tasks.voyage.answer import SCOPE, Answer
 from tasks.voyage.assess import Assessment
 from tasks.voyage.passage import nearest_minute
+from tasks.voyage.storm_facts import inputs_of, motion_of, next_warning_at, radii_nmi
 
 
 def iso_minute(time: datetime) -> str:
@@ -16,25 +20,78 @@ def iso_minute(time: datetime) -> str:
 
 
 def as_json(answer: Answer) -> dict:
-    """What `voyage --json` prints, less the paths of the briefing's files."""
-    route = answer.passage.route
+    """What `voyage --json` prints, less the paths of the files that it writes."""
     departures = [
         {"shift_h": shift_h, **_assessment_json(answer, assessment)} for shift_h, assessment in answer.shifted.items()
     ]
     return {
+        **planned_json(answer),
+        "worst": _worst_json(answer),
+        "destination": _destination_json(answer),
+        "advice": advice_json(answer.advice) if answer.advice else None,
+        "departures": departures,
+        "waypoints": waypoints_json(answer),
+        "storms": [_storm_json(answer, storm) for storm in answer.storms],
+        "basins": _basins_json(answer),
+        "unformed": asdict(answer.known.unformed.input),
+        "disturbances": [_disturbance_json(disturbance) for disturbance in answer.planned.steps.disturbances],
+        "notes": [*answer.passage.route.notes, *answer.hindsight_notes, *answer.known.unformed.notes, SCOPE],
+    }
+
+
+def planned_json(answer: Answer) -> dict:
+    """The part of it that needs no more work than the verdict."""
+    closest = answer.planned.closest
+    last_known_step = answer.last_known_step
+    return {
+        "verdict": str(answer.verdict),
+        "headline": words.headline(answer),
         **_assessment_json(answer, answer.planned),
-        "route": route.name,
+        "p_seas4": answer.high_seas_chance,
+        "closest_side_share": answer.spread(closest).side_share if closest else None,
+        "assessed_until": None if last_known_step is None else iso_minute(answer.moment(last_known_step)[0]),
+        "route": answer.passage.route.name,
         "distance_nmi": round(answer.passage.distance_nmi),
+        "speed_kt": round(answer.speed_kt, 1),
         "issued_at": iso_minute(answer.issued_at),
+        "is_under_way": answer.is_under_way,
         "is_replay": answer.is_replay,
         "is_simulated": answer.is_simulated,
         "limit_kt": answer.limit_kt,
-        "departures": departures,
-        "waypoints": _waypoints_json(answer),
-        "storms": [_storm_json(storm) for storm in answer.storms],
-        "basins": _basins_json(answer),
-        "disturbances": [_disturbance_json(disturbance) for disturbance in answer.planned.disturbances],
-        "notes": [*route.notes, *answer.hindsight_notes, SCOPE],
+        "accepted_chance": answer.request.accepted_chance,
+    }
+
+
+def _worst_json(answer: Answer) -> dict | None:
+    conditions = answer.conditions
+    if not conditions or not conditions.worst:
+        return None
+    worst = conditions.worst
+    time, latitude, longitude = answer.moment(worst.step)
+    _, median_kt, high_kt = conditions.winds_kt[:, worst.step].round().tolist()
+    _, median_seas_m, high_seas_m = conditions.seas_m[:, worst.step].round(1).tolist()
+    return {
+        "storm": worst.storm.name if worst.storm else None,
+        "at": iso_minute(time),
+        "latitude": round(latitude, 2),
+        "longitude": round(longitude, 2),
+        "median_kt": median_kt,
+        "high_kt": high_kt,
+        "wind_from_deg": None if worst.wind_from_deg is None else round(worst.wind_from_deg),
+        "median_seas_m": median_seas_m,
+        "high_seas_m": high_seas_m,
+    }
+
+
+def _destination_json(answer: Answer) -> dict | None:
+    destination = answer.destination
+    if not destination:
+        return None
+    return {
+        "hours": destination.hours,
+        "chance": destination.chance,
+        "is_assessed": destination.is_known,
+        "storm": destination.storm.name if destination.storm else None,
     }
 
 
@@ -49,6 +106,7 @@ def _assessment_json(answer: Answer, assessment: Assessment) -> dict:
     return {
         "status": assessment.status,
         **chances,
+        "p34_unformed": assessment.unformed_chance,
         "closest_km": round(closest.distance_km) if closest else None,
         "closest_at": iso_minute(closest.time) if closest else None,
         "closest_storm": closest.storm.name if closest else None,
@@ -62,20 +120,31 @@ def _assessment_json(answer: Answer, assessment: Assessment) -> dict:
     }
 
 
-def _waypoints_json(answer: Answer) -> list[dict]:
-    arrivals = answer.arrivals()
-    arrivals["eta"] = arrivals["eta"].map(iso_minute)
+def waypoints_json(answer: Answer) -> list[dict]:
+    arrivals = answer.arrivals.assign(eta=answer.arrivals["eta"].map(iso_minute))
     # JSON has no NaN, and only a column of objects can hold None in its place.
     with_nulls = arrivals.astype(object).where(arrivals.notna(), None)
     return with_nulls.to_dict("records")
 
 
-def _storm_json(storm: KnownStorm) -> dict:
+def _storm_json(answer: Answer, storm: KnownStorm) -> dict:
+    fix = storm.merged.fix
+    motion = motion_of(storm)
+    due_at = next_warning_at(storm)
     return {
         "storm_id": storm.storm_id,
         "name": storm.name,
         "state": str(storm.state),
-        "inputs": {name: asdict(origin) for name, origin in storm.inputs.items()},
+        "chance": answer.conditions.storm_chances.get(storm, 0.0) if answer.conditions else None,
+        "fix_at": iso_minute(fix.time),
+        "latitude": fix.latitude,
+        "longitude": fix.longitude,
+        "wind_kt": round((fix.wind_ms or 0) * KNOTS_PER_MS),
+        "course_deg": round(motion.course_deg) % 360 if motion else None,
+        "speed_kt": round(motion.speed_kt) if motion else None,
+        "radii_nmi": {str(wind_kt): radii for wind_kt, radii in radii_nmi(storm).items()},
+        "next_warning_at": iso_minute(due_at) if due_at else None,
+        "inputs": {name: asdict(origin) for name, origin in inputs_of(storm).items()},
     }
 
 

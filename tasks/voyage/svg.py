@@ -1,4 +1,4 @@
-"""What the briefing's two pictures share. A point is x and y in drawing units, with y downwards."""
+"""What the briefing's pictures share. A point is x and y in drawing units, with y downwards."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-# Drawing units across both pictures. Their text is sized to be read on a phone.
+# Drawing units across every picture. Their text is sized to be read on a phone.
 WIDTH = 480
-MAX_AXIS_INTERVALS = 7
+MAX_AXIS_INTERVALS = 6
 
 
 class Tick(NamedTuple):
@@ -28,7 +28,7 @@ def line_path(points: np.ndarray) -> str:
     if not len(moves):
         return ""
     start_x, start_y = half_units[0] / 2
-    moves_text = " ".join(f"{x:g} {y:g}" for x, y in moves)
+    moves_text = " ".join(f"{x:g} {y:g}" for x, y in moves.tolist())
     return f"M{start_x:g} {start_y:g}l{moves_text}"
 
 
@@ -45,4 +45,4 @@ def tick_step(span: float, steps: Sequence[int]) -> int:
 
 
 def day_and_hour(time: datetime) -> str:
-    return f"{time:%d/%H}"
+    return f"{time:%d/%H}Z"

@@ -1,23 +1,38 @@
-"""A voyage's answer as sentences and tables, for the terminal and the briefing alike."""
+"""A voyage's answer as sentences, for the terminal, the briefing and the ship's mail alike."""
 
-import math
-from datetime import datetime
+from typing import NamedTuple
 
-import pandas as pd
-
+from model.risk.exposure import HORIZON_H
 from schemas.geo import BASIN_NAMES, position_text
 from schemas.units import KM_PER_NMI
-from tasks.console import Section
 from tasks.reports.bulletin import chance_text
+from tasks.risk.doubt import Doubt, UncoveredBasin
 from tasks.risk.state import State
-from tasks.voyage.answer import LIMIT_NAME, Answer
-from tasks.voyage.assess import FLOOR_KT, Approach, Assessment
-from tasks.voyage.passage import nearest_minute
+from tasks.risk.storm import KnownStorm
+from tasks.risk.weather import HIGH_SEAS_M
+from tasks.voyage import storm_facts
+from tasks.voyage.advice import advice_sentences
+from tasks.voyage.answer import CONCERN_KM, Answer, Threat
+from tasks.voyage.conditions import Conditions, Worst
+from tasks.voyage.encounter import Approach, Spread, compass_point
+from tasks.voyage.passage import ROUNDING_H
+from tasks.voyage.storm_facts import time_text
+from tasks.voyage.verdict import Verdict
 
-MAX_ARRIVALS = 40
-# About a day's track error. Any nearer, "navigable" would be false comfort.
+# A side is named if this share of the scenarios pass on it, and the track is further off than a day's error.
+SIDE_AGREEMENT = 0.95
 SIDE_IS_UNSURE_KM = 100
-STATUS_WARNINGS = {"unknown": "Unknown.", "partial": "Partly assessed, so the chances are lower bounds."}
+# Crossing ahead is told if this share of the scenarios have it.
+CROSSING_SHARE = 0.1
+# A storm that brings less than this share of the whole chance is not its only cause.
+SOLE_CAUSE_SHARE = 0.9
+
+
+class StormWords(NamedTuple):
+    name: str
+    # How the ship meets it, and then the storm itself.
+    encounter: list[str]
+    facts: list[str]
 
 
 def title(answer: Answer) -> str:
@@ -26,143 +41,242 @@ def title(answer: Answer) -> str:
 
 
 def timing(answer: Answer) -> str:
-    """When the answer was issued, when the ship leaves and arrives, and how far it sails."""
+    """When the answer was issued, when the ship leaves and arrives, and how far and how fast it sails."""
     passage = answer.passage
     issued = "Replayed as known at" if answer.is_replay else "Issued"
-    return (
-        f"{issued} {answer.issued_at:%Y-%m-%d %H:%M} UTC. Leaves {_time_text(passage.departs_at)} UTC "
-        f"and arrives {_time_text(passage.arrives_at)} UTC, {passage.distance_nmi:,.0f} nmi."
-    )
-
-
-def findings(answer: Answer) -> list[str]:
-    """The lines that open the briefing. If the passage is not wholly assessed, the first says so."""
-    planned = answer.planned
-    lines = []
-    if planned.status in STATUS_WARNINGS:
-        lines.append(" ".join([STATUS_WARNINGS[planned.status], *planned.reasons]))
-    if planned.closest:
-        lines.append(_approach_sentence(planned.closest))
-    elif planned.status == "assessed":
-        lines.append("No storm that is active now is expected near this passage.")
-    for storm in answer.storms:
-        if storm.state is State.CLOSED:
-            lines.append(
-                f"{storm.name} is under no warning, but can still bring a gale. It was last at {storm.last_seen}."
-            )
-    lines += [disturbance.sentence for disturbance in planned.disturbances]
-    return [*lines, *answer.passage.route.notes, *answer.hindsight_notes]
-
-
-def tables(answer: Answer) -> list[Section]:
-    """The chances, the other departures, the winds on arrival and the inputs; if it is unknown, the inputs alone."""
-    if answer.planned.status == "unknown":
-        return [_inputs_table(answer)]
-    return [_chances_table(answer), _departures_table(answer), _arrivals_table(answer), _inputs_table(answer)]
-
-
-def _time_text(time: datetime) -> str:
-    return f"{nearest_minute(time):%d %b %H:%M}"
-
-
-def _approach_sentence(approach: Approach) -> str:
-    if approach.distance_km < SIDE_IS_UNSURE_KM:
-        where = f"{approach.side} of it, but so near that the centre may pass on either side or over the ship"
+    if answer.is_under_way:
+        start = passage.route.points.iloc[0]
+        leaves = f"Under way at {position_text(start['latitude'], start['longitude'])},"
     else:
-        semicircle = "dangerous" if approach.is_dangerous_side else "navigable"
-        where = f"{approach.bearing} of the centre, {approach.side} of the track, in the {semicircle} semicircle"
+        leaves = f"Leaves {time_text(passage.departs_at)} UTC"
+    to_go = " to go" if answer.is_under_way else ""
     return (
-        f"Closest approach to {approach.storm.name}'s forecast track: {approach.distance_km:,.0f} km "
-        f"({approach.distance_km / KM_PER_NMI:,.0f} nmi) at {_time_text(approach.time)} UTC, {where}."
+        f"{issued} {answer.issued_at:%Y-%m-%d %H:%M} UTC. {leaves} and arrives {time_text(passage.arrives_at)} UTC: "
+        f"{passage.distance_nmi:,.0f} nmi{to_go} at {round(answer.speed_kt, 1):g} kt."
     )
 
 
-def _threshold_label(name: str, wind_kt: float) -> str:
-    return f"{wind_kt:g} kt (limit)" if name == LIMIT_NAME else f"{wind_kt:g} kt"
+def headline(answer: Answer) -> str:
+    """The line that every form of the answer opens with."""
+    return f"{answer.verdict.upper()}: {grounds(answer)}"
 
 
-def _chance_cell(assessment: Assessment, wind_kt: float) -> str:
-    return chance_text(assessment.chance(wind_kt), assessment.status)
+def grounds(answer: Answer) -> str:
+    """The headline after its verdict."""
+    conditions = answer.conditions
+    if conditions is None or answer.verdict is Verdict.UNKNOWN:
+        return _unknown_grounds(answer)
+    chance = _chance_of_wind(answer, answer.chance or 0, is_lower_bound=answer.status != "assessed")
+    if conditions.worst and answer.is_wind_near_limit:
+        return (
+            f"{chance} {_cause(answer, conditions, conditions.worst)}, worst {_moment(answer, conditions.worst.step)}."
+        )
+    if answer.has_high_seas and conditions.highest_seas_step is not None:
+        seas = f"{_percent(answer, conditions.high_seas_chance)} chance of {HIGH_SEAS_M:g} m seas"
+        near = f" near {answer.threats[0].storm.name}" if answer.threats else ""
+        return f"{seas}{near}, worst {_moment(answer, conditions.highest_seas_step)}, with {_article(chance)}."
+    if answer.has_formation_alert:
+        return f"a storm may be forming within reach, so the risk may be more than {_article(chance)}."
+    if conditions.worst and answer.is_wind_a_concern:
+        return f"{chance} on this passage, {_cause(answer, conditions, conditions.worst)}."
+    return f"{chance} on this passage."
 
 
-def _onset_cell(answer: Answer, assessment: Assessment, wind_kt: float) -> str | None:
-    onset = answer.onset(assessment, wind_kt)
-    return _time_text(onset) if onset else None
+def _unknown_grounds(answer: Answer) -> str:
+    last_known_step = answer.last_known_step
+    conditions = answer.conditions
+    if conditions and last_known_step is not None:
+        chance = _chance_of_wind(answer, conditions.chance_before_doubt)
+        return f"the assessment ends {_moment(answer, last_known_step)}. Until then there is {_article(chance)}."
+    if answer.lead_h(answer.passage.departs_at) >= HORIZON_H:
+        return "the ship leaves after the forecast ends. Ask again nearer the day."
+    return "the storms along this passage are not all known, from its very start. This is not an all-clear."
 
 
-def _chances_table(answer: Answer) -> Section:
-    rows = []
-    for name, wind_kt in answer.thresholds_kt.items():
-        chance = _chance_cell(answer.planned, wind_kt)
-        onset = _onset_cell(answer, answer.planned, wind_kt)
-        rows.append((_threshold_label(name, wind_kt), chance, onset))
-    return Section("Chance of meeting it anywhere on the passage", ["wind", "chance", "earliest onset, UTC"], rows)
+def _chance_of_wind(answer: Answer, chance: float, is_lower_bound: bool = False) -> str:
+    least = "at least " if is_lower_bound else ""
+    return f"{least}{_percent(answer, chance)} chance of {answer.wind_kt:g} kt"
 
 
-def _departures_table(answer: Answer) -> Section:
-    """A row for each departure that has not already passed."""
-    assessments = {**answer.shifted, 0: answer.planned}
-    rows = []
-    for shift_h in sorted(assessments):
-        assessment = assessments[shift_h]
-        if assessment.passage.departs_at < answer.issued_at:
-            continue
-        chances = [_chance_cell(assessment, wind_kt) for wind_kt in answer.thresholds_kt.values()]
-        approach = assessment.closest
-        closest = f"{approach.distance_km:,.0f} km {approach.side}" if approach else None
-        rows.append((_shift_label(shift_h), *chances, closest, _onset_cell(answer, assessment, 34)))
-    thresholds = [_threshold_label(name, wind_kt) for name, wind_kt in answer.thresholds_kt.items()]
-    return Section("Leaving at other times", ["leaving", *thresholds, "closest", "34 kt from"], rows)
+def _percent(answer: Answer, chance: float) -> str:
+    """A chance close to the accepted one keeps its tenths, so that it can be seen to be over or under."""
+    if chance > 0 and abs(100 * chance - answer.request.accept_percent) < 1:
+        return f"{chance:.1%}"
+    if chance < 0.01:
+        return "less than 1%"
+    return "over 99%" if chance > 0.99 and answer.status == "assessed" else f"{min(chance, 0.99):.0%}"
 
 
-def _shift_label(shift_h: int) -> str:
-    if shift_h == 0:
-        return "as planned"
-    return f"{shift_h} h later" if shift_h > 0 else f"{-shift_h} h earlier"
+def _article(chance: str) -> str:
+    """Such as "a 3% chance", "an 8% chance" or "less than 1% chance"."""
+    if not chance[0].isdigit():
+        return chance
+    return f"an {chance}" if chance.startswith(("8", "11", "18")) else f"a {chance}"
 
 
-def _arrivals_table(answer: Answer) -> Section:
-    """A row for each point of the route. Of a long route, every so many points and the last."""
-    arrivals = answer.arrivals()
-    stride = math.ceil(len(arrivals) / MAX_ARRIVALS)
-    is_shown = (arrivals.index % stride == 0) | (arrivals.index == len(arrivals) - 1)
-    rows = []
-    for point in arrivals[is_shown].itertuples():
-        name = point.name or str(point.Index + 1)
-        position = position_text(point.latitude, point.longitude)
-        wind = _wind_range_text(point.low_kt, point.median_kt, point.high_kt)
-        rows.append((name, position, _time_text(point.eta), wind))
-    thinning = f", one point in {stride}" if stride > 1 else ""
-    heading = f"Cyclone wind on arrival{thinning}: knots, median (90% range)"
-    return Section(heading, ["point", "position", "UTC", "wind"], rows)
+def _cause(answer: Answer, conditions: Conditions, worst: Worst) -> str:
+    is_sole_cause = conditions.storm_chances[worst.storm] >= SOLE_CAUSE_SHARE * (answer.chance or 0)
+    return f"{'from' if is_sole_cause else 'chiefly from'} {_storm_name(worst.storm)}"
 
 
-def _wind_range_text(low_kt: float, median_kt: float, high_kt: float) -> str:
-    if pd.isna(high_kt):
+def _storm_name(storm: KnownStorm | None) -> str:
+    return storm.name if storm else "a storm not yet formed"
+
+
+def _moment(answer: Answer, step: int) -> str:
+    time, latitude, longitude = answer.moment(step)
+    return f"on {time_text(time)} UTC at {position_text(latitude, longitude)}"
+
+
+def expectation(answer: Answer) -> list[str]:
+    """What follows the headline: what the worst would be like, when it may begin, and what the verdict is judged by."""
+    conditions = answer.conditions
+    if conditions is None:
+        return []
+    sentences = []
+    if conditions.worst and conditions.winds_kt[-1, conditions.worst.step] and answer.verdict is not Verdict.UNKNOWN:
+        sentences.append(_worst_sentence(conditions, conditions.worst))
+    onset = answer.onset(answer.planned, answer.wind_kt)
+    if onset and answer.is_wind_near_limit:
+        sentences.append(f"Be ready for {answer.wind_kt:g} kt from {time_text(onset)} UTC.")
+    return [*sentences, f"The accepted chance of {answer.wind_kt:g} kt is {answer.request.accept_percent:g}%."]
+
+
+def _worst_sentence(conditions: Conditions, worst: Worst) -> str:
+    _, median_kt, high_kt = conditions.winds_kt[:, worst.step]
+    _, median_m, high_m = conditions.seas_m[:, worst.step]
+    if worst.wind_from_deg is None:
+        direction = ", from any direction"
+    else:
+        direction = f", from the {compass_point(worst.wind_from_deg)}"
+    wind = f"about {median_kt:.0f} kt and may be {high_kt:.0f} kt" if median_kt else f"up to {high_kt:.0f} kt"
+    sentence = f"At the worst point the wind is {wind}{direction}."
+    if not high_m:
+        return sentence
+    seas = f"about {median_m:.0f} m and may be {high_m:.0f} m" if median_m else f"up to {high_m:.0f} m"
+    return f"{sentence} The seas there are {seas}."
+
+
+def unknowns(answer: Answer) -> list[str]:
+    """What is not assessed and why, with none of the feeds' own messages. `Assessment.reasons` has those."""
+    if answer.status == "assessed":
+        return []
+    sentences = []
+    if answer.verdict is Verdict.AVOID:
+        step = answer.last_known_step
+        where = "starts in doubt" if step is None else f"ends {_moment(answer, step)}"
+        sentences.append(f"The assessment {where}, so the danger may be greater.")
+    sentences += map(_doubt_sentence, answer.planned.steps.doubts)
+    beyond_h = min(answer.lead_h(answer.passage.arrives_at) - HORIZON_H, answer.passage.duration_h)
+    if beyond_h > ROUNDING_H:
+        ends_at = time_text(answer.time_at(HORIZON_H))
+        sentences.append(f"The forecast ends on {ends_at} UTC, which leaves {_span(beyond_h)} of the passage unknown.")
+    return sentences
+
+
+def _span(hours: float) -> str:
+    return f"{hours / 24:,.0f} days" if hours >= 72 else f"{max(hours, 1):.0f} h"
+
+
+def _doubt_sentence(doubt: Doubt) -> str:
+    if isinstance(doubt, UncoveredBasin):
+        return f"Storms in the {BASIN_NAMES[doubt.basin]} are not ruled out, as no current word of them is to hand."
+    return doubt.reason
+
+
+def alarms(answer: Answer) -> list[str]:
+    """Dangers that the verdict's chance does not hold: the destination after arrival, and storms that are forming."""
+    sentences = [disturbance.sentence for disturbance in answer.planned.steps.disturbances]
+    destination = answer.destination
+    if destination and destination.chance > answer.request.accepted_chance:
+        chance = _chance_of_wind(answer, destination.chance, is_lower_bound=not destination.is_known)
+        sentences.insert(
+            0,
+            f"The destination is at risk after arrival: {chance} from {_storm_name(destination.storm)} "
+            f"within {destination.hours} h.",
+        )
+    return sentences
+
+
+def advice(answer: Answer) -> list[str]:
+    return advice_sentences(answer.advice) if answer.advice else []
+
+
+def storms(answer: Answer) -> list[StormWords]:
+    """Each storm that concerns the passage, the most dangerous first."""
+    return [_storm_words(answer, threat) for threat in answer.threats]
+
+
+def _storm_words(answer: Answer, threat: Threat) -> StormWords:
+    storm = threat.storm
+    encounter = []
+    if len(answer.threats) > 1 and answer.conditions:
+        chance = chance_cell(threat.chance, answer.status == "assessed")
+        encounter.append(f"The chance of {answer.wind_kt:g} kt from {storm.name} alone is {chance}.")
+    if threat.approach:
+        encounter += _approach_sentences(threat.approach, answer.spread(threat.approach))
+    track = storm_facts.track_sentence(storm)
+    facts = [
+        storm_facts.state_sentence(storm),
+        *storm_facts.radii_sentences(storm),
+        storm_facts.warning_sentence(storm),
+    ]
+    if storm.merged.forecast:
+        return StormWords(storm.name, encounter, [*facts, track])
+    return StormWords(storm.name, [*encounter, track], facts)
+
+
+def _approach_sentences(approach: Approach, spread: Spread) -> list[str]:
+    name = approach.storm.name
+    sentences = []
+    is_crossing = spread.crossing_share >= CROSSING_SHARE
+    if is_crossing and spread.ahead_h is not None:
+        crosses = "crosses" if spread.crossing_share > 0.5 else "may cross"
+        sentences.append(
+            f"The route {crosses} ahead of {name} ({chance_text(spread.crossing_share, 'assessed')} of the scenarios), "
+            f"about {_span(spread.ahead_h)} before the centre."
+        )
+    distance = (
+        f"{name}'s forecast centre is nearest on {time_text(approach.time)} UTC, "
+        f"at {approach.distance_km / KM_PER_NMI:,.0f} nmi"
+    )
+    if spread.near_pass_km < approach.distance_km:
+        distance += f", but one scenario in ten brings it within {max(spread.near_pass_km / KM_PER_NMI, 1):,.0f} nmi"
+    sentences.append(f"{distance}.")
+    if approach.distance_km >= CONCERN_KM:
+        return sentences
+    if is_crossing or spread.side_share < SIDE_AGREEMENT or approach.distance_km < SIDE_IS_UNSURE_KM:
+        return [*sentences, "It may pass on either side of the ship, or over it."]
+    semicircle = "dangerous" if approach.is_dangerous_side else "navigable"
+    return [*sentences, f"The ship is then {approach.bearing} of the centre, in the {semicircle} semicircle."]
+
+
+def other_storms(answer: Answer) -> list[str]:
+    """The storms that do not concern the passage, or that there is none."""
+    near = {threat.storm for threat in answer.threats}
+    far = [storm for storm in answer.storms if storm not in near]
+    sentences = []
+    if not near and answer.status == "assessed":
+        sentences.append(
+            f"No storm that is active now is expected within {CONCERN_KM / KM_PER_NMI:.0f} nmi of the ship."
+        )
+    if far:
+        sentences.append(f"Further off: {'; '.join(map(_far_storm_text, far))}.")
+    return sentences
+
+
+def _far_storm_text(storm: KnownStorm) -> str:
+    state = {State.OVERDUE: ", overdue,", State.CLOSED: ", under no warning,"}.get(storm.state, "")
+    return f"{storm.name}{state} at {storm.last_seen}"
+
+
+def notes(answer: Answer) -> list[str]:
+    """What the reader must know of the route's file and of any hindsight."""
+    return [*answer.passage.route.notes, *answer.hindsight_notes]
+
+
+def chance_cell(chance: float | None, is_assessed: bool) -> str:
+    """A lower bound of nothing says nothing, so it is given as unknown."""
+    if chance is None or (not is_assessed and chance < 0.01):
         return "unknown"
-    if high_kt < FLOOR_KT:
-        return _wind_text(high_kt)
-    return f"{_wind_text(median_kt)} ({_wind_text(low_kt)} to {_wind_text(high_kt)})"
-
-
-def _wind_text(wind_kt: float) -> str:
-    return f"{wind_kt:.0f}" if wind_kt >= FLOOR_KT else f"<{FLOOR_KT}"
-
-
-def _inputs_table(answer: Answer) -> Section:
-    rows = []
-    for basin in answer.basins:
-        subject = f"Storms in the {BASIN_NAMES[basin]}"
-        voucher = answer.known.vouchers.get(basin)
-        if voucher:
-            rows.append((subject, voucher.source, _age_cell(voucher.age_h)))
-        else:
-            rows.append((subject, "not known", None))
-    for storm in answer.storms:
-        for name, origin in storm.inputs.items():
-            rows.append((f"{storm.name}: {name}", origin.source, _age_cell(origin.age_h)))
-    return Section("Inputs", ["what", "from", "age"], rows)
-
-
-def _age_cell(age_h: float | None) -> str | None:
-    return None if age_h is None else f"{age_h:g} h"
+    return chance_text(chance, "assessed" if is_assessed else "partial")

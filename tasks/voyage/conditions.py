@@ -1,0 +1,143 @@
+"""The wind and the seas that the planned passage should expect: step by step, at their worst, and after arrival."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from model.risk.exposure import HORIZON_H
+from tasks.risk.storm import KnownStorm
+from tasks.risk.weather import FLOOR_KT, FLOOR_SEAS_M, HIGH_SEAS_M, Met, Weather
+from tasks.voyage.assess import Steps
+from tasks.voyage.encounter import Places, wind_from_deg
+
+# The percentiles of the scenarios that are shown as the low, median and high value.
+RANGE_PERCENTS = (5, 50, 95)
+# How long after arrival the destination is watched.
+AFTER_ARRIVAL_H = 48
+
+
+@dataclass(frozen=True)
+class Worst:
+    """The moment at which a wind is most to be feared."""
+
+    step: int
+    # The storm that is the most likely to bring that wind, or None if it is one not yet formed.
+    storm: KnownStorm | None
+    wind_from_deg: float | None
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What the scenarios bring to the planned passage, beyond the chances of its winds."""
+
+    # RANGE_PERCENTS by step. What is under the floor is 0.
+    winds_kt: np.ndarray
+    seas_m: np.ndarray
+    high_seas_chance: float
+    # The step at which high seas are most to be feared, if any scenario has them.
+    highest_seas_step: int | None
+    # These three are about the wind that the verdict is about. None if no scenario has it.
+    worst: Worst | None
+    storm_chances: dict[KnownStorm | None, float]
+    chance_before_doubt: float
+
+
+@dataclass(frozen=True)
+class Destination:
+    """The chance of a wind at the last point, in the hours after arrival that the forecast covers."""
+
+    hours: float
+    chance: float
+    # False if the chance is only a lower bound for those hours.
+    is_known: bool
+    storm: KnownStorm | None
+
+
+def conditions_along(steps: Steps, met: Met, wind_kt: float) -> Conditions:
+    """`met` is the weather along the steps, and `wind_kt` is what the verdict is about."""
+    storm_chances = _storm_chances(met, wind_kt)
+    is_before_doubt = np.logical_and.accumulate(steps.is_known)
+    return Conditions(
+        winds_kt=ranges(met.winds_kt, FLOOR_KT),
+        seas_m=ranges(met.seas_m, FLOOR_SEAS_M),
+        high_seas_chance=_chance(met.seas_m, HIGH_SEAS_M),
+        highest_seas_step=_worst_step(met.seas_m, HIGH_SEAS_M),
+        worst=_worst(steps.places, met, wind_kt, _likeliest(storm_chances)),
+        storm_chances=storm_chances,
+        chance_before_doubt=_chance(met.winds_kt[:, : is_before_doubt.sum()], wind_kt),
+    )
+
+
+def ranges(values: np.ndarray, floor: float) -> np.ndarray:
+    """RANGE_PERCENTS by step, from scenario by step. What is under the floor counts as 0."""
+    # Most steps are calm in nearly every scenario, and need no sorting.
+    is_felt = (values >= floor).mean(axis=0) >= (100 - RANGE_PERCENTS[-1]) / 100
+    in_order = np.sort(values[:, is_felt].T)
+    ranks = np.rint(np.array(RANGE_PERCENTS) / 100 * (len(values) - 1)).astype(int)
+    percentiles = np.zeros((len(RANGE_PERCENTS), values.shape[1]))
+    percentiles[:, is_felt] = in_order[:, ranks].T
+    return np.where(percentiles >= floor, percentiles, 0.0)
+
+
+def _chance(values: np.ndarray, level: float) -> float:
+    return float((values >= level).any(axis=1).mean())
+
+
+def _storm_chances(met: Met, wind_kt: float) -> dict[KnownStorm | None, float]:
+    """Each storm's own chance of bringing that wind. None stands for all that have not yet formed."""
+    chances: dict[KnownStorm | None, float] = {storm: _chance(each, wind_kt) for storm, each in met.by_storm.items()}
+    chances[None] = _chance(met.unformed_kt, wind_kt)
+    return chances
+
+
+def _likeliest(storm_chances: dict[KnownStorm | None, float]) -> KnownStorm | None:
+    storm = max(storm_chances, key=storm_chances.__getitem__)
+    return storm if storm_chances[storm] else None
+
+
+def _worst_step(values: np.ndarray, level: float) -> int | None:
+    """Each scenario that is at the level counts by its value, so among certain gales the strongest is the worst."""
+    scores = np.where(values >= level, values, 0).sum(axis=0)
+    return int(scores.argmax()) if scores.any() else None
+
+
+def _worst(ship: Places, met: Met, wind_kt: float, storm: KnownStorm | None) -> Worst | None:
+    winds_kt = met.by_storm[storm] if storm else met.unformed_kt
+    step = _worst_step(winds_kt, wind_kt)
+    if step is None:
+        return None
+    only = slice(step, step + 1)
+    from_deg = wind_from_deg(storm, ship.select(only), winds_kt[:, only])[0] if storm else np.nan
+    return Worst(step, storm, None if np.isnan(from_deg) else float(from_deg))
+
+
+def directions_deg(ship: Places, met: Met) -> np.ndarray:
+    """For each place, where the wind of the strongest storm there comes from, or NaN if that cannot be said."""
+    from_deg = np.full(len(ship.leads_h), np.nan)
+    strongest_kt = met.unformed_kt.mean(axis=0)
+    for storm, winds_kt in met.by_storm.items():
+        mean_kt = winds_kt.mean(axis=0)
+        is_strongest = mean_kt > strongest_kt
+        from_deg[is_strongest] = wind_from_deg(storm, ship.select(is_strongest), winds_kt[:, is_strongest])
+        strongest_kt = np.maximum(strongest_kt, mean_kt)
+    return from_deg
+
+
+def is_known_at(weather: Weather, ship: Places) -> np.ndarray:
+    """For each place, whether its lead is within the forecast and before any doubt gets there."""
+    is_known = ship.leads_h <= HORIZON_H
+    for doubt_from_h in weather.known.doubts_at(ship.latitudes, ship.longitudes).values():
+        is_known &= ship.leads_h < doubt_from_h
+    return is_known
+
+
+def after_arrival(weather: Weather, steps: Steps, arrival_h: float, wind_kt: float) -> Destination | None:
+    """None if the ship arrives within an hour of the forecast's end, or later."""
+    hours = int(min(AFTER_ARRIVAL_H, HORIZON_H - arrival_h))
+    if hours < 1:
+        return None
+    leads_h = arrival_h + np.arange(hours + 1)
+    port = Places(leads_h, *(np.full(len(leads_h), axis[-1]) for axis in steps.places[1:]))
+    met = Met(weather, *port, floor_kt=wind_kt)
+    is_known = bool(is_known_at(weather, port.select(slice(-1, None))).all())
+    return Destination(hours, _chance(met.winds_kt, wind_kt), is_known, _likeliest(_storm_chances(met, wind_kt)))
