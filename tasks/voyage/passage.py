@@ -13,6 +13,7 @@ from schemas.units import KM_PER_NMI
 from tasks.voyage.overland import STEP_NMI, land_notes
 from tasks.voyage.routes import Route
 from tasks.voyage.routes.route import MAX_SPEED_KT, Schedule
+from tasks.voyage.routes.unread import unread_clause
 
 SPEED_LIMITS_KT = (0.1, MAX_SPEED_KT)
 MAX_DAYS = 1000
@@ -93,11 +94,14 @@ def plan_passage(route: Route, departs_at: datetime | None, speed_kt: float | No
     scheduled_at = _scheduled_departure(route.schedule.table)
     departs_at = departs_at or scheduled_at
     if departs_at is None:
-        raise CyclaneError("The route has no departure time; give one with --depart, such as 2018-09-13T12:00 in UTC.")
+        raise CyclaneError(
+            f"The route has no departure time{unread_clause(route.notes)}; "
+            "give one with --depart, such as 2018-09-13T12:00 in UTC."
+        )
 
     timing = _timing(route.schedule.table, scheduled_at or departs_at, speed_kt)
     legs_km = _legs_km(route.points)
-    arrivals_h, departures_h = _arrivals_and_departures_h(legs_km / KM_PER_NMI, timing)
+    arrivals_h, departures_h = _arrivals_and_departures_h(legs_km / KM_PER_NMI, timing, unread_clause(route.notes))
     passage = Passage(route, departs_at, legs_km, arrivals_h, departures_h)
 
     notes = [*_land_notes(passage), *route.notes, *_first_point_notes(route, timing), *_schedule_notes(passage, timing)]
@@ -196,7 +200,7 @@ def _timing(schedule: pd.DataFrame, starts_at: datetime, speed_kt: float | None)
     return _Timing(no_times_h, no_times_h, np.full(len(schedule), speed_kt), stays_h, waits_until_h)
 
 
-def _arrivals_and_departures_h(legs_nmi: np.ndarray, timing: _Timing) -> tuple[np.ndarray, np.ndarray]:
+def _arrivals_and_departures_h(legs_nmi: np.ndarray, timing: _Timing, unread: str) -> tuple[np.ndarray, np.ndarray]:
     """A point's stated time stands. One without is reached at its leg's speed, or on the way to the next with one."""
     sailed_nmi = np.concatenate([[0], legs_nmi.cumsum()])
     points_with_eta = np.flatnonzero(~np.isnan(timing.eta_h))
@@ -223,6 +227,10 @@ def _arrivals_and_departures_h(legs_nmi: np.ndarray, timing: _Timing) -> tuple[n
         else:
             departures_h[point] = timing.etd_h[point]
         _require_days_within_limit(arrivals_h[point])
+        if np.isnan(leg_h):
+            raise CyclaneError(
+                f"Nothing says when the ship reaches waypoint {point + 1}{unread}; give --speed in knots."
+            )
         _require_possible(point + 1, leg_nmi, leg_h, stay_h=departures_h[point] - arrivals_h[point])
     if arrivals_h[-1] <= 0:
         raise CyclaneError("The passage takes 0 days; check its points and its speed.")
@@ -235,8 +243,6 @@ def _require_days_within_limit(hours: float) -> None:
 
 
 def _require_possible(number: int, leg_nmi: float, leg_h: float, stay_h: float) -> None:
-    if np.isnan(leg_h):
-        raise CyclaneError(f"Nothing says when the ship reaches waypoint {number}; give --speed in knots.")
     if leg_h < 0 or stay_h < -ROUNDING_H:
         raise CyclaneError(f"The schedule runs backwards at waypoint {number}; correct it, or give --speed.")
     # Times are rounded to the minute, which makes nonsense of a short leg's speed.

@@ -26,6 +26,7 @@ HEADERS = {
     "name": ("name", "waypoint name", "wpt name", "wp name", "to waypoint"),
     "id": ("waypoint_id", "waypoint", "id", "wp", "wpt", "wp no", "wpt no"),
     "eta": _with_units(("time", "eta", "arrival"), UTC),
+    "date": _with_units(("date", "eta date", "arrival date"), UTC),
     "etd": _with_units(("etd", "departure"), UTC),
     "zone": ("zone", "time zone", "tz", "zd", "utc offset"),
     "speed": ["knots", *_with_units(("speed", "planned speed", "leg speed"), ("", "kn", "kt", "kts", "knots"))],
@@ -38,8 +39,12 @@ ANGLES = ("latitude", "longitude")
 LABELS = ("name", "id")
 # The header of a column that holds an angle's minutes, seconds or hemisphere.
 ANGLE_PART = re.compile(r"(lat(itude)?|lon(g|gitude)?)?(min(ute)?s?|sec(ond)?s?|hem(i|isphere)?|ns|ew)|(lat|lon)[ms]")
-# JRC writes this where the first point has no leg.
-NOT_APPLICABLE = r"^\*+$"
+# JRC writes stars where the first point has no leg, and people write a dash.
+NOT_APPLICABLE = r"^(?:\*+|[-–—]+|[Nn]/[Aa])$"
+# A header such as ETA (UTC+8).
+ZONED_HEADER = re.compile(r"(?i)(?P<name>[a-z ]+?)[\s_(\[]*(?P<zone>(?:UTC|GMT) ?[-+−] ?[\d:]+)[)\]]?")
+BARE_CLOCK = r"\d\d?:\d\d(?::\d\d)? ?[A-Za-z]{0,3}"
+STATES_ZONE = r"(?i)(?:Z|UTC?|GMT|\d\d:\d\d(?::[\d.]+)? ?(?:UTC|GMT)? ?[-+−] ?[\d:]+)\)?$"
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,7 @@ def read_columns(header: Header, lines: Iterable[str]) -> Columns:
     """Reads one chunk of rows, which is more than a route may have."""
     if len(header.cells) > MAX_COLUMNS:
         raise RefusedError(f"It has more than {MAX_COLUMNS} columns; give a file that holds only the route.")
+    header, zones = _with_zoned_times(header)
     every_place = {str(place): [place] for place in range(len(header.cells))}
     rows = next(chunks_below(replace(header, places=every_place), lines))
     rows = rows.rename(columns=int).replace(NOT_APPLICABLE, "", regex=True)
@@ -72,11 +78,37 @@ def read_columns(header: Header, lines: Iterable[str]) -> Columns:
         places[name] += parts[name]
     cells = pd.DataFrame({name: _joined(rows, places[name]) for name in HEADERS})
 
+    is_bare_clock = cells["eta"].str.fullmatch(BARE_CLOCK)
+    cells["eta"] = cells["eta"].mask(is_bare_clock, (cells.pop("date") + " " + cells["eta"]).str.strip())
+    if not is_bare_clock.any():
+        # Beside no clock, a date may be when the row was written.
+        places["date"] = []
+    for name, zone in zones.items():
+        cells[name] = cells[name].mask(lacks_zone(cells[name]), cells[name] + " " + zone)
+
     read = {place for each in places.values() for place in each}
     others = [place for place in filled if place not in read]
     for place in others:
         _refuse_stray_part(header, place, rows[place], cells)
     return Columns(cells, [_title(header, place) for place in others if not _is_label(header.cells[place])])
+
+
+def lacks_zone(times: pd.Series) -> pd.Series:
+    return (times != "") & ~times.str.contains(STATES_ZONE)
+
+
+def _with_zoned_times(header: Header) -> tuple[Header, dict[str, str]]:
+    """The header with the columns of times whose own headers give a zone, and each one's zone."""
+    places = dict(header.places)
+    zones = {}
+    for place, cell in enumerate(header.cells):
+        match = ZONED_HEADER.fullmatch(cell[:60])
+        for name in ("eta", "etd"):
+            is_this = match and letters_and_digits(match["name"]) in map(letters_and_digits, HEADERS[name])
+            if match and is_this and not places[name]:
+                places[name] = [place]
+                zones[name] = match["zone"]
+    return replace(header, places=places), zones
 
 
 def _only_place(header: Header, name: str) -> list[int]:

@@ -16,6 +16,7 @@ from tasks.voyage.routes.unread import unread_notes
 
 XML_SUFFIXES = (".rtz", ".gpx", ".xml")
 ZIP_SUFFIXES = (".rtzp", ".zip")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".ods")
 ZIP_MARK = b"PK\x03\x04"
 OPENING_BYTES = 1000
 DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]{0,100}\sencoding\s*=\s*["']([\w.-]{1,40})["']""")
@@ -32,6 +33,8 @@ def is_xml(path: Path, max_bytes: int = MAX_ROUTE_BYTES) -> bool:
 
 def unpack(path: Path) -> tuple[bytes, list[str]]:
     """The route's bytes, and a note on whatever else was packed with it."""
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        raise RefusedError("It is a spreadsheet's workbook; save the route's sheet as CSV.")
     if not _is_zip(path):
         with open_text(path, None, MAX_ROUTE_BYTES) as file:
             return file.buffer.read(), []
@@ -47,17 +50,25 @@ def unpack(path: Path) -> tuple[bytes, list[str]]:
 
 def parse_xml(content: bytes, encoding: str | None) -> Element:
     """The root element. The file is in the encoding that it declares, unless another is given."""
-    declaration = DECLARED_ENCODING.match(content)
-    encoding = encoding or (declaration[1].decode() if declaration else None)
+    encoding = encoding or _declared_encoding(content)
     try:
         # The XML parser cannot itself decode those of East Asia.
-        return ElementTree.fromstring(content.decode(encoding) if encoding else content, forbid_dtd=True)
+        return ElementTree.fromstring((content.decode(encoding) if encoding else content).lstrip(), forbid_dtd=True)
     except DefusedXmlException:
         raise RefusedError("It has a DTD or entities, which no route needs; export it again without them.") from None
     except (LookupError, UnicodeError):
         raise RefusedError(f"It is not {encoding or 'UTF-8'} text; name its encoding with --encoding.") from None
     except (ParseError, ValueError) as error:
         raise RefusedError(f"It is not well-formed XML ({error}); export it again.") from None
+
+
+def _declared_encoding(content: bytes) -> str | None:
+    declaration = DECLARED_ENCODING.match(content.lstrip())
+    if not declaration:
+        return None
+    encoding = declaration[1].decode()
+    # .NET declares UTF-16 in files that it then saves as UTF-8. In true UTF-16 the declaration would not have matched.
+    return "UTF-8" if encoding.upper() == "UTF-16" else encoding
 
 
 def _is_zip(path: Path) -> bool:

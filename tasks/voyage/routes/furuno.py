@@ -1,5 +1,7 @@
 """What is particular to the route tables of Furuno's chart systems."""
 
+from itertools import pairwise
+
 import pandas as pd
 
 from schemas.errors import RefusedError
@@ -14,8 +16,9 @@ def furuno_settings(titles: list[str], separator: str) -> dict[str, str]:
     rows = [[cell.strip().upper() for cell in title.split(separator) if cell.strip()] for title in titles]
     rows = [row for row in rows if row]
     settings: dict[str, str] = {}
-    for names, values in zip(rows[::2], rows[1::2], strict=False):
-        settings.update(zip(names, values, strict=False))
+    for names, values in pairwise(rows):
+        if names[0][0].isalpha() and not values[0][0].isalpha():
+            settings.update(zip(names, values, strict=False))
     return settings if "ETD_YEAR" in settings else {}
 
 

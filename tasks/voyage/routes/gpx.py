@@ -24,7 +24,7 @@ TIMES_UNREAD_NOTE = "The times of the route's points are not read, since they ma
 
 
 def read_gpx(root: Element, file_name: str) -> Route:
-    routes = root.findall("{*}rte")
+    routes = [route for route in root.findall("{*}rte") if route.find("{*}rtept") is not None]
     tracks = root.findall("{*}trk")
     line = _only_line(routes, tracks)
     elements = line.findall("{*}rtept" if routes else "{*}trkseg/{*}trkpt")

@@ -12,6 +12,9 @@ from tasks.voyage.routes.route import MAX_SPEED_KT, Route, Schedule, require_poi
 from tasks.voyage.routes.schedule import FIELDS, read_schedule
 from tasks.voyage.routes.unread import unread_notes
 
+MIN_LIMIT_KT = 10
+# A limit of 30 kt, typed where m/s belong, comes to this. Taken without a word, it would pass a storm as clear.
+DOUBTFUL_LIMIT_KT = 58
 MAX_LIMIT_KT = 250
 # These are about the weather or the file's history, not the ship's place or time.
 HARMLESS = ("scheduleElement windSpeed", "scheduleElement currentSpeed", "historyItem dateTime")
@@ -33,8 +36,10 @@ def read_rtz(root: Element, file_name: str, schedule_id: str | None) -> Route:
     route_info = root.find("{*}routeInfo")
     name = take(route_info, "routeName") or file_name
     limit_kt, limit_notes = _limit_kt(take(route_info, "vesselMaxWind"))
-    speed_range_kt = _speed_range_kt(route_info)
-    notes = [*choice_notes, *conflict_notes, *limit_notes, *unread_notes(left_unread(root, HARMLESS))]
+    speed_range_kt, unread = _speed_range_kt(route_info)
+    if take(route_info, "vesselMaxWave").strip("0."):
+        unread.append("routeInfo vesselMaxWave")
+    notes = [*choice_notes, *conflict_notes, *limit_notes, *unread_notes([*left_unread(root, HARMLESS), *unread])]
     return Route(name, points, schedule, limit_kt, notes, speed_range_kt)
 
 
@@ -71,27 +76,34 @@ def _limit_kt(max_wind: str) -> tuple[float | None, list[str]]:
     limit_kt = pd.to_numeric(max_wind or "0", errors="coerce") * KNOTS_PER_MS
     if limit_kt == 0:
         return None, []
-    if 1 <= limit_kt < MAX_LIMIT_KT:
+    if MIN_LIMIT_KT <= limit_kt < DOUBTFUL_LIMIT_KT:
         return round(limit_kt), []
+    if DOUBTFUL_LIMIT_KT <= limit_kt < MAX_LIMIT_KT:
+        return round(limit_kt), [
+            f"The route's vesselMaxWind, {max_wind[:20]}, is read in m/s as RTZ requires, which makes the limit "
+            f"{limit_kt:.0f} kt. If it was meant in knots, give --limit."
+        ]
     return None, [f"The route's vesselMaxWind, {max_wind[:20]!r}, is no wind in m/s and is not used; give --limit."]
 
 
-def _speed_range_kt(route_info: Element | None) -> tuple[float, float] | None:
-    """The ship's least and greatest service speed, if it has both and they make sense."""
-    stated = [take(route_info, "vesselServiceMin"), take(route_info, "vesselServiceMax")]
-    slowest_kt, fastest_kt = pd.to_numeric(stated, errors="coerce")
-    return (float(slowest_kt), float(fastest_kt)) if 0 < slowest_kt <= fastest_kt <= MAX_SPEED_KT else None
+def _speed_range_kt(route_info: Element | None) -> tuple[tuple[float, float] | None, list[str]]:
+    """The ship's least and greatest service speed; or, unless it has both and they make sense, what is not used."""
+    stated = {name: take(route_info, name) for name in ("vesselServiceMin", "vesselServiceMax")}
+    slowest_kt, fastest_kt = pd.to_numeric(list(stated.values()), errors="coerce")
+    if 0 < slowest_kt <= fastest_kt <= MAX_SPEED_KT:
+        return (float(slowest_kt), float(fastest_kt)), []
+    return None, [f"routeInfo {name}" for name, text in stated.items() if text.strip("0.")]
 
 
 def _chosen_schedule(schedules: list[Element], wanted_id: str | None) -> tuple[list[Element], list[str]]:
-    """The elements of the wanted schedule, or else of the first, and a note on which that is if there was a choice."""
+    """The elements of the wanted schedule, or else of the first that has any, and a note if there was a choice."""
     listed = ", ".join(str(schedule.get("id")) for schedule in schedules)
     candidates = [schedule for schedule in schedules if not wanted_id or schedule.get("id") == wanted_id]
     if wanted_id and not candidates:
         raise RefusedError(f"It has no schedule {wanted_id!r}; choose from {listed or 'none'}.")
     if not candidates:
         return [], []
-    chosen = candidates[0]
+    chosen = next((schedule for schedule in candidates if _schedule_elements(schedule)), candidates[0])
     for schedule in schedules:
         if schedule is not chosen:
             schedule.clear()

@@ -75,6 +75,8 @@ def test_a_position_is_whole_however_it_is_laid_out(plan, text):
         ("lat,,lon,\n10.5,12,30.5,12\n11,12,31,12", "not an angle"),
         ("lat,lon\n0030.0N,00130.0E\n0040.0N,00130.0E", "not an angle"),
         ("name,lat,lon\nA,1,1\nB,2,1\nTotal,3,2", "spreadsheet's sum"),
+        ("waypoint,lat,lon\nA,1,1\nB,2,1\nTotal,3,2", "spreadsheet's sum"),
+        ("lat,lon,stay_h\n0,0,\n1,0,-3\n2,0,", "Line 3 has '-3' for stay_h"),
         ("lat,lon\n0,0\n1,-361", "-360 to 360"),
         ("lat,lon,leg type\n0,0,\n1,0,composite", "rhumb or great circle"),
         ("lat,lon,wait\n0,0,\n1,0,3\n2,0,", "stay at waypoint 2"),
@@ -130,6 +132,43 @@ def test_times_are_not_taken_for_utc_when_a_column_gives_another_zone(plan):
         plan(text.format("-8"))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "lat,lon,ETA (UTC+8)\n0,0,2020-01-01 08:00\n1,0,\n2,0,2020-01-01T12:00Z",
+        "lat,lon,date,time\n0,0,1 Jan 2020,0:00\n2,0,1 Jan 2020,12:00",
+        "Times are UTC+8\nlat,lon,eta\n0,0,2020-01-01 08:00+08:00\n2,0,2020-01-01 20:00 UTC+8",
+        "lat,lon,etd,speed,stay\n0,0,2020-01-01 00:00,-,-\n1,0,n/a,12 kn,3.5 h\n2,0,-,17.15kts,-",
+    ],
+)
+def test_a_schedule_is_read_as_people_type_it(plan, text):
+    planned = plan(text)
+    assert planned.departs_at == AT and planned.duration_h == pytest.approx(12, abs=NEAR_H)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("All times local\nlat,lon,eta\n0,0,2020-01-01 00:00\n1,0,2020-01-01 06:00", "its title 'All times local'"),
+        ("ZD -8\nlat,lon,eta\n0,0,2020-01-01 00:00\n1,0,2020-01-01 06:00", "its title 'ZD -8'"),
+        ("lat,lon,ETD (LT)\n0,0,2020-01-01 00:00\n1,0,", r"no departure time \(Cyclane did not read 'ETD \(LT\)'\)"),
+        ("lat,lon,etd,km/h\n0,0,2020-01-01 00:00,\n1,0,,20", r"waypoint 2 \(Cyclane did not read 'km/h'\)"),
+    ],
+)
+def test_a_schedule_that_cannot_be_trusted_is_refused_with_its_cause(plan, text, cause):
+    with pytest.raises(CyclaneError, match=cause):
+        plan(text)
+
+
+def test_xml_is_read_despite_the_slips_of_the_programs_that_write_it(plan):
+    arrives_at = plan(RTZ).arrives_at
+    assert plan('\r\n <?xml version="1.0" encoding="utf-16"?>' + RTZ).arrives_at == arrives_at
+    assert plan(RTZ.replace("<schedules>", '<schedules><schedule id="9"/>')).arrives_at == arrives_at
+    assert positions(plan(gpx("", "", beside="<rte/>"), AT, 10)) == [0, 0, 1, 0]
+    with pytest.raises(CyclaneError, match="sheet as CSV"):
+        plan(b"PK\x03\x04", name="route.xlsx")
+
+
 def test_opencpns_legs_have_their_own_speeds_and_waits(plan):
     head = "<planned_speed>20</planned_speed><planned_departure>2020-01-01T00:00:00Z</planned_departure>"
     text = gpx("", leg('planned_speed="10" etd="2020-01-01T12:00:00"'), leg('planned_speed="0.0"'), head=head)
@@ -163,6 +202,14 @@ def test_a_gpxs_times_are_its_schedule_unless_they_may_say_when_it_was_drawn(pla
         ("lat,lon,speed,geometry\n0,0,10,gc\n1,0,10,rl", "first point's geometry is not used"),
         ("lat,lon,speed,eta\n0,0,10,2020-01-01 00:00\n1,0,10,2020-01-02 00:00", "disagree on the way to waypoint 2"),
         ("lat,lon,speed,stay\n0,0,10,\n1,0,10,PT9H", "stay at its last point"),
+        ("lat,lon,speed\n0,0,10\n1,0,10\n\nlat,lon,speed\n2,0,10", "header comes 2 times"),
+        ("name,lat,lon,speed\nA,0,0,10\n#B,1,0,10\nC,2,0,10", "Line 3 looks like a comment"),
+        ("wp,lat,lon,speed\n1,0,0,10\n3,2,0,10\n2,1,0,10", "out of order"),
+        ("lat,lon,eta\n0,0,2020-01-01\n1,0,2020-01-01 06:00", "'2020-01-01' has no hour"),
+        ("lat,lon,speed,date\n0,0,10,2019-05-05\n1,0,10,", "read 'date'"),
+        (RTZ.replace('"20"/><way', '"40"/><way'), "makes the limit 78 kt"),
+        (RTZ.replace('"20"/><way', '"3"/><way'), "vesselMaxWind, '3'"),
+        (RTZ.replace("routeName", 'vesselMaxWave="4" vesselServiceMin="9" routeName'), "ServiceMin', 'routeInfo"),
         (RTZ.replace("stay=", 'eta="2020-01-01T06:00Z" etd="2020-01-01T06:00Z" stay='), "the stay disagree"),
         (RTZ.replace('"20"/><way', '"strong"/><way'), "vesselMaxWind, 'strong'"),
         (RTZ.replace("</manual>", '<scheduleElement waypointId="5" speed="9"/></manual>'), "'9' is used, not '20'"),
