@@ -63,9 +63,10 @@ class SeasFit:
     stretch: tuple[float, ...]
     # A reported radius is its quadrant's greatest. The buoys find that height at this share of it.
     radius_share: float
-    # How much of a report's surprise the buoys bear out, and the hours in which its two parts fall to a third.
-    report_weight: float
-    height_lasts_h: float
+    # How far a report's surprise moves the seas' scale and their stretch, and the hours in which each falls to a third.
+    scale_weight: float
+    stretch_weight: float
+    scale_lasts_h: float
     stretch_lasts_h: float
     # The error of the height's logarithm: its mean, its standard deviation without and with a fresh report of the
     # radii, and the hours in which its correlation falls to a third.
@@ -244,20 +245,23 @@ def surprises(seas: Seas, height_m: float, radii_km: np.ndarray, fit: SeasFit) -
 
 
 def corrected(seas: Seas, surprise: np.ndarray, ages_h: np.ndarray, fit: SeasFit) -> Seas:
-    """The seas, moved towards radii that were reported so long before. The first axis of `surprise` is by quadrant."""
-    gain = np.exp(fit.report_weight * np.exp(-ages_h / fit.height_lasts_h) * surprise.mean(axis=0))
-    stretch_weight = fit.report_weight * np.exp(-ages_h / fit.stretch_lasts_h)
+    """The seas, moved towards radii that were reported so long before. The first axis of `surprise` is by quadrant.
+
+    Wider radii mean both higher seas and a slower decay.
+    """
+    scale = np.exp(fit.scale_weight * np.exp(-ages_h / fit.scale_lasts_h) * surprise.mean(axis=0))
+    stretch_weight = fit.stretch_weight * np.exp(-ages_h / fit.stretch_lasts_h)
     north_surprise, east_surprise = _first_harmonic(surprise)
     north_stretch, east_stretch = _limited(
         seas.north_stretch + stretch_weight * north_surprise, seas.east_stretch + stretch_weight * east_surprise
     )
-    return replace(seas, peak_m=gain * seas.peak_m, north_stretch=north_stretch, east_stretch=east_stretch)
+    return Seas(seas.latitude, seas.longitude, scale * seas.peak_m, scale * seas.decay_km, north_stretch, east_stretch)
 
 
 def _raised_to(seas: Seas, highest_m: float, ages_h: np.ndarray, fit: SeasFit) -> Seas:
     """The seas with their core as high as was reported. That says little of their extent, so it never lowers them."""
     shortfall = np.log(highest_m / seas.peak_m[:, :1]).clip(0, MAX_SURPRISE)
-    log_gain = shortfall * np.exp(-ages_h / fit.height_lasts_h)
+    log_gain = shortfall * np.exp(-ages_h / fit.scale_lasts_h)
     e_foldings = np.maximum(np.log(seas.peak_m / STEEPENING_PIVOT_M), 1)
     decay_km = seas.decay_km * e_foldings / (e_foldings + log_gain)
     return replace(seas, peak_m=seas.peak_m * np.exp(log_gain), decay_km=decay_km)
@@ -284,7 +288,7 @@ def _error_gains(
     for step in range(1, len(STEP_HOURS)):
         deviates[:, step] = correlation * deviates[:, step - 1] + np.sqrt(1 - correlation**2) * deviates[:, step]
 
-    share_left = np.exp(-reported.ages_h / fit.height_lasts_h) if reported and reported.has_fresh_radii else 0
+    share_left = np.exp(-reported.ages_h / fit.scale_lasts_h) if reported and reported.has_fresh_radii else 0
     variance = fit.deviation**2 - (fit.deviation**2 - fit.reported_deviation**2) * share_left**2
     return np.exp(fit.bias + np.sqrt(variance) * deviates)
 

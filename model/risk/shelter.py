@@ -12,6 +12,7 @@ from model.risk.plane import KM_PER_DEG
 
 MAP_FILE = Path(__file__).with_name("wide_land.npz")
 CELLS_PER_DEG = 2
+CELLS_PER_KM = CELLS_PER_DEG / KM_PER_DEG
 ROWS = 180 * CELLS_PER_DEG
 COLUMNS = 360 * CELLS_PER_DEG
 # A storm's surroundings run so many cells each way from its centre.
@@ -22,7 +23,7 @@ LINE_PARTS = 6
 
 def land_share_round(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
     """The share of wide land within three degrees of each position."""
-    return _surroundings().take(_cells(*_row_and_column(latitude, longitude)), mode="clip")
+    return _values_at(_surroundings(), *_row_and_column(latitude, longitude))
 
 
 def barrier_km(latitude: np.ndarray, longitude: np.ndarray, north_km: np.ndarray, east_km: np.ndarray) -> np.ndarray:
@@ -30,19 +31,30 @@ def barrier_km(latitude: np.ndarray, longitude: np.ndarray, north_km: np.ndarray
 
     The land that the centre itself is on does not count, since its winds blow on every side of that.
     """
+    latitude, longitude, north_km, east_km = np.broadcast_arrays(latitude, longitude, north_km, east_km)
     row, column = _row_and_column(latitude, longitude)
-    cells_per_km = CELLS_PER_DEG / KM_PER_DEG
-    rows_away = north_km * cells_per_km
-    columns_away = east_km * cells_per_km / np.cos(latitude * (np.pi / 180))
+    rows_away = north_km * CELLS_PER_KM
+    columns_away = east_km * CELLS_PER_KM / np.cos(latitude * (np.pi / 180))
 
-    has_been_at_sea = ~_is_wide_land(row, column)
-    parts_of_land = np.zeros(np.broadcast(rows_away, columns_away).shape, np.uint8)
+    # Most lines lie wholly in the open surroundings of their middle, and need no closer look.
+    is_long = np.maximum(np.abs(rows_away), np.abs(columns_away)) > 2 * SURROUNDING_CELLS
+    land_share = _values_at(_surroundings(), row + rows_away / 2, column + columns_away / 2)
+    lines = np.flatnonzero(is_long | (land_share > 0))
+    parts_of_land = np.zeros(row.size, np.uint8)
+    parts_of_land[lines] = _parts_of_land(*(each.take(lines) for each in (row, column, rows_away, columns_away)))
+    return parts_of_land.reshape(row.shape) * np.sqrt(north_km**2 + east_km**2) / LINE_PARTS
+
+
+def _parts_of_land(row: np.ndarray, column: np.ndarray, rows_away: np.ndarray, columns_away: np.ndarray) -> np.ndarray:
+    """For each line on the map, how many of its parts are wide land with sea before them."""
+    has_been_at_sea = ~_values_at(_wide_land(), row, column)
+    count = np.zeros(len(row), np.uint8)
     for part in range(LINE_PARTS):
         share = (part + 0.5) / LINE_PARTS
-        is_land = _is_wide_land(row + share * rows_away, column + share * columns_away)
-        parts_of_land += is_land & has_been_at_sea
-        has_been_at_sea = has_been_at_sea | ~is_land
-    return parts_of_land * np.sqrt(north_km**2 + east_km**2) / LINE_PARTS
+        is_land = _values_at(_wide_land(), row + share * rows_away, column + share * columns_away)
+        count += is_land & has_been_at_sea
+        has_been_at_sea |= ~is_land
+    return count
 
 
 def _row_and_column(latitude: np.ndarray, longitude: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -51,13 +63,10 @@ def _row_and_column(latitude: np.ndarray, longitude: np.ndarray) -> tuple[np.nda
     return (latitude + 90) * CELLS_PER_DEG, (wrapped_longitude + 180) * CELLS_PER_DEG
 
 
-def _cells(row: np.ndarray, column: np.ndarray) -> np.ndarray:
-    """Indices into the flat map. A column past the date line comes round on the other side, one row off."""
-    return row.astype(np.intp) * COLUMNS + column.astype(np.intp)
-
-
-def _is_wide_land(row: np.ndarray, column: np.ndarray) -> np.ndarray:
-    return _wide_land().take(_cells(row, column), mode="clip")
+def _values_at(grid: np.ndarray, row: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """A column past the date line comes round on the other side, one row off, which is near enough."""
+    cells = np.floor(row) * COLUMNS + column
+    return grid.take(cells.astype(np.int32), mode="clip")
 
 
 @cache

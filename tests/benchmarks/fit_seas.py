@@ -47,8 +47,9 @@ FIRST_GUESS = SeasFit(
     decay=(6, -0.5, 0.9, 0, 0),
     stretch=(0, 0, 0, 0),
     radius_share=0.8,
-    report_weight=0.5,
-    height_lasts_h=24,
+    scale_weight=0.5,
+    stretch_weight=0.5,
+    scale_lasts_h=24,
     stretch_lasts_h=24,
     bias=0,
     deviation=0.3,
@@ -173,22 +174,24 @@ def fit_persistence(fit, reported):
     surprise = surprises_of(reported, fit)
     keys = reported.rows[["track_id", "time"]]
     lopsided = np.column_stack([QUADRANT_NORTH @ surprise, QUADRANT_EAST @ surprise])
-    height_lasts_h = lasts_h(surprise.mean(axis=0), keys, REPORT_LAGS_H)
-    return replace(fit, height_lasts_h=height_lasts_h, stretch_lasts_h=lasts_h(lopsided, keys, REPORT_LAGS_H))
+    scale_lasts_h = lasts_h(surprise.mean(axis=0), keys, REPORT_LAGS_H)
+    return replace(fit, scale_lasts_h=scale_lasts_h, stretch_lasts_h=lasts_h(lopsided, keys, REPORT_LAGS_H))
 
 
-def error_of(field, buoys):
-    """The mean and the deviation of the log height's error that make the buoys' hours of 4 m most likely."""
-    own_m = own_heights_m(field, buoys)
-    stands_out = own_m > STANDS_OUT_M
-    margins = np.log(own_m / own_part_m(HIGH_SEAS_M))[stands_out]
+def error_of(field, buoys, stands_out):
+    """The mean and the deviation of the log height's error that make the buoys' hours of 4 m most likely.
+
+    Also the cost that they leave, as the mean negative log likelihood.
+    """
+    margins = np.log(own_heights_m(field, buoys) / own_part_m(HIGH_SEAS_M))[stands_out]
     signs = np.where(buoys.rows["seen_m"] >= HIGH_SEAS_M, 1, -1)[stands_out]
 
     def cost(numbers):
         bias, deviation = numbers
         return -log_ndtr(signs * (margins + bias) / deviation).mean()
 
-    return minimize(cost, [0, 0.3], method="Nelder-Mead").x
+    best = minimize(cost, [0, 0.3])
+    return *best.x, best.fun
 
 
 def own_heights_m(field, buoys):
@@ -198,14 +201,14 @@ def own_heights_m(field, buoys):
 
 def fit_error(fit, buoys):
     typical = typical_seas(buoys.forcing, fit)
-    bias, deviation = error_of(typical, buoys)
-    errors = np.log(buoys.rows["seen_m"].to_numpy() / typical.value_at(*buoys.offsets_km))
     stands_out = own_heights_m(typical, buoys) > STANDS_OUT_M
+    bias, deviation, _ = error_of(typical, buoys, stands_out)
+    errors = np.log(buoys.rows["seen_m"].to_numpy() / typical.value_at(*buoys.offsets_km))
     keys = buoys.rows.loc[stands_out, ["track_id", "station", "time"]]
     return replace(fit, bias=bias, deviation=deviation, error_lasts_h=lasts_h(errors[stands_out], keys, ERROR_LAGS_H))
 
 
-def fit_report_weight(fit, reported, buoys):
+def fit_report_weights(fit, reported, buoys):
     """How far the buoys bear out the radii of the last six hours, and how much of the error that removes."""
     reports = reported.rows[["track_id", "time"]].assign(report=reported.rows.index)
     cycle_start = buoys.rows["time"] - (buoys.rows["time"].dt.hour - PUBLISHED_AFTER_H) % seas.STEP_H * HOUR
@@ -215,18 +218,20 @@ def fit_report_weight(fit, reported, buoys):
     surprise = surprises_of(reported, fit)[:, report.dropna().astype(int)]
     buoys = buoys.where(has_report)
     typical = typical_seas(buoys.forcing, fit)
+    stands_out = own_heights_m(typical, buoys) > STANDS_OUT_M
 
-    def field(report_weight):
-        return corrected(typical, surprise, ages_h, replace(fit, report_weight=report_weight))
+    def with_weights(weights):
+        return replace(fit, scale_weight=weights[0], stretch_weight=weights[1])
 
-    def misses(numbers):
-        return height_misses(field(numbers[0]), buoys)
+    def cost(weights):
+        return error_of(corrected(typical, surprise, ages_h, with_weights(weights)), buoys, stands_out)[-1]
 
-    (report_weight,) = least_squares(misses, [fit.report_weight], loss="soft_l1", f_scale=ROBUST_BEYOND).x
-    _, deviation_with = error_of(field(report_weight), buoys)
-    _, deviation_without = error_of(typical, buoys)
+    start = [fit.scale_weight, fit.stretch_weight]
+    fit = with_weights(minimize(cost, start, method="Nelder-Mead", tol=0.005).x)
+    _, deviation_with, _ = error_of(corrected(typical, surprise, ages_h, fit), buoys, stands_out)
+    _, deviation_without, _ = error_of(typical, buoys, stands_out)
     reported_deviation = fit.deviation * min(deviation_with / deviation_without, 1)
-    return replace(fit, report_weight=report_weight, reported_deviation=reported_deviation)
+    return replace(fit, reported_deviation=reported_deviation)
 
 
 def fit_all(advised_storms, storms_at_buoys):
@@ -242,7 +247,7 @@ def fit_all(advised_storms, storms_at_buoys):
     fit = fit_field(FIRST_GUESS, advisories, buoys)
     fit = fit_persistence(fit, reported)
     fit = fit_error(fit, buoys)
-    return fit_report_weight(fit, reported, advised_buoys)
+    return fit_report_weights(fit, reported, advised_buoys)
 
 
 def write_fit(fit):

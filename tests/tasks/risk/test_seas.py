@@ -53,17 +53,17 @@ def test_an_advisorys_radii_widen_the_seas_and_without_them_the_storm_still_has_
     unreported = storm_at(home, CYCLE + timedelta(hours=4))
     assert "none are reported" in seas_input(unreported).source
     near, far = chances_now(unreported)
-    assert near > 0.85 and far < 0.25
+    assert near > 0.85 and far < 0.1
 
     advise(home, WIDE, CYCLE + timedelta(hours=6))
     reported = storm_at(home, CYCLE + timedelta(hours=10))
-    assert chances_now(reported)[1] > 0.5
+    assert chances_now(reported)[1] > far + 0.25
     assert seas_input(reported).source.startswith("NHC radii") and seas_input(reported).age_h == 1
     assert (seas_of(reported).peak_m == seas_of(storm_at(home, reported.at)).peak_m).all()
 
     # The next advisory lacks the line, which does not say that the seas have gone down.
     advise(home, "", CYCLE + timedelta(hours=12))
-    assert chances_now(storm_at(home, CYCLE + timedelta(hours=16)))[1] > 0.4
+    assert chances_now(storm_at(home, CYCLE + timedelta(hours=16)))[1] > far + 0.15
 
 
 def test_radii_for_4_m_keep_their_height_and_their_quadrants(home):
@@ -75,8 +75,7 @@ def test_radii_for_4_m_keep_their_height_and_their_quadrants(home):
 
 @needs_data
 def test_a_real_jtwc_warning_gives_its_highest_seas(home):
-    (path,) = [path for path in (DATA / "live" / "jtwc").rglob("*.txt") if "IS 54 FEET" in path.read_text()]
-    load(home, "advisory", path)
+    load(home, "advisory", DATA / "live" / "jtwc" / "wp0926web.txt")
     with connect(home) as connection:
         ((cycle,),) = connection.sql("SELECT max(issued_at) FROM advisories").fetchall()
     storm = storm_at(home, cycle + timedelta(hours=4))
