@@ -14,7 +14,7 @@ from schemas.period import CYCLE_H
 
 # How finely `evaluate risk` judges its grid, unless it is told.
 GRID_STEP_DEG = 2.0
-GRID_STEP_H = 24
+GRID_STEP_H = 36
 
 
 class Preset(StrEnum):

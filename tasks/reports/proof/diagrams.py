@@ -36,7 +36,8 @@ def _diagram(tallies: Tallies, series: Series, basin: str | None, title: str) ->
     axes = _square_root_axes(figure, title)
     for lead_h, colour in COLOURS.items():
         curve = _curve_percent(tallies.by_storm(series, basin), lead_h)
-        axes.plot(*curve, ".-", color=colour, linewidth=1.6, label=f"Cyclane, {lead_h} h", zorder=3, clip_on=False)
+        label = f"Cyclane, {lead_h} h"
+        axes.plot(*curve, ".-", color=colour, linewidth=1.6, label=label, zorder=3, clip_on=False, in_layout=False)
         if series.places == NHC_ROWS:
             curve = _curve_percent(tallies.by_storm(series._replace(method=NHC), basin), lead_h)
             axes.plot(*curve, "--", color=colour, linewidth=1, label=f"NHC, {lead_h} h")

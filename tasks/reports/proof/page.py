@@ -11,6 +11,7 @@ from tasks.reports.proof.tables import scores_of
 from tasks.risk.proof.grid import MAX_LATITUDE
 from tasks.risk.proof.replay import FIRST_UNSEEN, MODEL_ID, Proof
 from tasks.risk.proof.tallies import GRID, NHC_ROWS, SPANS_H, subset_name
+from tasks.risk.proof.times import BasinTimes
 from tasks.risk.proof.truth import MEAN_RADII, TRUTHS, WHOLE_RADII
 from warehouse.home import Home
 
@@ -47,7 +48,7 @@ def write_proof(home: Home, proof: Proof) -> Path:
     parts = [Part("", [*cautions(proof), *METHOD])]
     if proof.scored_text_count:
         parts += _nhc_parts(proof)
-    if proof.basin_times:
+    if proof.point_counts:
         parts += _grid_parts(proof)
     name = MODEL_ID if proof.is_unseen else f"{MODEL_ID}-train"
     return write_page(home, name, f"The chances of strong wind, {proof.period}", parts, verdict(proof))
@@ -90,12 +91,17 @@ def cautions(proof: Proof) -> list[str]:
             "None of NHC's own probabilities at open sea is stored with its advisory and its storm's radii; to stand "
             "beside them, load their texts with `cyclane ingest advisory`."
         )
-    if not proof.basin_times:
-        sentences.append(
-            "No grid is judged, since at no time does a basin have every storm's advisory and a whole archive of best "
-            "tracks; load whole seasons of both."
-        )
-    return sentences
+    return sentences + [_why_not_judged(times) for times in proof.basin_times if not times.is_judged]
+
+
+def _why_not_judged(times: BasinTimes) -> str:
+    subject = f"The grid of {tables.basin_label(times.basin)} is not judged"
+    if times.gap_count:
+        return f"{subject}, as some storm's advisory or radii are missing whenever it has one; load whole seasons."
+    return (
+        f"{subject}, as none of its advisories is at a time that is judged and within a whole archive of best tracks; "
+        "load both HURDAT2's and JTWC's, since storms cross between their basins."
+    )
 
 
 def _nhc_parts(proof: Proof) -> list[Part]:
@@ -120,7 +126,7 @@ def _nhc_parts(proof: Proof) -> list[Part]:
 def _grid_parts(proof: Proof) -> list[Part]:
     sampling = (
         f"The grid has a point at sea every {proof.sampling.step_deg:g}°, up to {MAX_LATITUDE}° from the equator, and "
-        f"is judged every {proof.sampling.step_h} h from 00 UTC. A gale is counted once for each point and issue time."
+        f"is judged every {proof.sampling.step_h} h. A gale is counted once for each point and issue time."
     )
     gales = [tables.gales_table(proof, basin) for basin in tables.basins_shown(proof, GRID)]
     winds = [tables.grid_winds_table(proof, truth) for truth in TRUTHS]

@@ -152,6 +152,8 @@ def _bin_labels() -> list[str]:
 def times_table(proof: Proof) -> Section:
     rows = []
     for times in proof.basin_times:
+        if not times.is_judged:
+            continue
         counts = proof.point_counts[times.basin], len(times.stormy), len(times.quiet), times.gap_count
         rows.append((BASIN_NAMES[times.basin], *(f"{count:,}" for count in counts)))
     return Section(

@@ -42,7 +42,7 @@ class Proof:
     period: Period
     sampling: Sampling
     basin_times: list[BasinTimes]
-    # By basin.
+    # For each basin that is judged.
     point_counts: dict[str, int]
     # NHC's texts that list a place at open sea, and those of them that could be scored.
     text_count: int
@@ -100,8 +100,8 @@ def _replay(
     texts = read_texts(connection, period)
     basin_times = judged_times(connection, period, timedelta(hours=sampling.step_h), advisories, tracks)
     all_tracks = list(tracks.values())
-    grids = {times.basin: BasinGrid.of(times.basin, sampling.step_deg, all_tracks) for times in basin_times}
-    grid_times = {times.basin: {*times.stormy, *times.quiet} for times in basin_times}
+    grid_times = {times.basin: {*times.stormy, *times.quiet} for times in basin_times if times.is_judged}
+    grids = {basin: BasinGrid.of(basin, sampling.step_deg, all_tracks) for basin in grid_times}
     cycles = sorted(set(texts).union(*grid_times.values()))
     if not cycles:
         raise _nothing_to_score(period)
@@ -133,6 +133,6 @@ def _replay(
 def _nothing_to_score(period: Period) -> NotEnoughDataError:
     return NotEnoughDataError(
         f"At no time in {period} does a basin have both a whole archive of best tracks and every storm's advisory, and "
-        "none of NHC's probabilities can be scored; load whole seasons with `cyclane ingest hurdat2` and "
-        "`cyclane ingest advisory`."
+        "none of NHC's probabilities can be scored; load whole seasons with `cyclane ingest hurdat2`, "
+        "`cyclane ingest jtwc` and `cyclane ingest advisory`."
     )

@@ -55,6 +55,10 @@ class BasinTimes:
     # Those left out because an advisory is missing, or because a storm has no radii.
     gap_count: int
 
+    @property
+    def is_judged(self) -> bool:
+        return bool(self.stormy)
+
 
 def read_advisories(connection: Connection, period: Period) -> list[Advisory]:
     """Those of the period, and of the days before it that a replay remembers, in the order of their issue."""
@@ -71,17 +75,16 @@ def read_advisories(connection: Connection, period: Period) -> list[Advisory]:
 def judged_times(
     connection: Connection, period: Period, step: timedelta, advisories: list[Advisory], tracks: dict[str, BestTrack]
 ) -> list[BasinTimes]:
-    """For each basin that has an advisory and any time to judge."""
+    """For each basin that has an advisory. It may have no time to judge."""
     times = list(pd.date_range(period.start, period.end, freq=step, inclusive="left").to_pydatetime())
     stormy, gaps = _stormy_and_gaps(times, advisories, tracks)
     by_basin = []
-    for basin in sorted({advisory.basin for advisory in advisories}):
+    for basin in sorted({advisory.basin for advisory in advisories if advisory.issued_at >= period.start}):
         tracked = _tracked_times(connection, basin, times)
         judged = [time for time in tracked if time in stormy[basin] and time not in gaps[basin]]
         missed = [time for time in tracked if time in gaps[basin]]
         quiet = [time for time in tracked if time not in stormy[basin] and time not in gaps[basin]]
-        if judged:
-            by_basin.append(BasinTimes(basin, judged, _fair_share(basin, quiet, judged, missed), len(missed)))
+        by_basin.append(BasinTimes(basin, judged, _fair_share(basin, quiet, judged, missed), len(missed)))
     return by_basin
 
 

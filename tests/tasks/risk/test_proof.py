@@ -85,7 +85,7 @@ def test_a_made_up_week_scores_as_worked_out_by_hand(home):
     # The second is a special one, whose advisory is not stored.
     load(home, "nhc-chances", write(home, nhc_chances(1, "0300")), write(home, nhc_chances(2, "0400")))
 
-    output = evaluate("--test", "2021-08-01:2021-08-06")
+    output = evaluate("--test", "2021-08-01:2021-08-06", "--every", "24")
 
     def scores(subset, metric, method="cyclane"):
         return [value for (value,) in query(home, SCORE, subset, metric, method)]
