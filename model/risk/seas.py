@@ -63,9 +63,11 @@ class SeasFit:
     stretch: tuple[float, ...]
     # A reported radius is its quadrant's greatest. The buoys find that height at this share of it.
     radius_share: float
-    # How far a report's surprise moves the seas' scale and their stretch, and the hours in which each falls to a third.
-    scale_weight: float
+    # How far a report's surprise raises the seas' scale, lowers it, and moves their stretch.
+    widening_weight: float
+    narrowing_weight: float
     stretch_weight: float
+    # The hours in which its effect falls to a third.
     scale_lasts_h: float
     stretch_lasts_h: float
     # The error of the height's logarithm: its mean, its standard deviation without and with a fresh report of the
@@ -249,7 +251,9 @@ def corrected(seas: Seas, surprise: np.ndarray, ages_h: np.ndarray, fit: SeasFit
 
     Wider radii mean both higher seas and a slower decay.
     """
-    scale = np.exp(fit.scale_weight * np.exp(-ages_h / fit.scale_lasts_h) * surprise.mean(axis=0))
+    mean_surprise = surprise.mean(axis=0)
+    scale_weight = np.where(mean_surprise > 0, fit.widening_weight, fit.narrowing_weight)
+    scale = np.exp(scale_weight * np.exp(-ages_h / fit.scale_lasts_h) * mean_surprise)
     stretch_weight = fit.stretch_weight * np.exp(-ages_h / fit.stretch_lasts_h)
     north_surprise, east_surprise = _first_harmonic(surprise)
     north_stretch, east_stretch = _limited(

@@ -7,6 +7,7 @@ python -m tests.benchmarks.fit_seas
 
 import json
 from dataclasses import asdict, dataclass, fields, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -47,7 +48,8 @@ FIRST_GUESS = SeasFit(
     decay=(6, -0.5, 0.9, 0, 0),
     stretch=(0, 0, 0, 0),
     radius_share=0.8,
-    scale_weight=0.5,
+    widening_weight=0.5,
+    narrowing_weight=0.5,
     stretch_weight=0.5,
     scale_lasts_h=24,
     stretch_lasts_h=24,
@@ -178,20 +180,15 @@ def fit_persistence(fit, reported):
     return replace(fit, scale_lasts_h=scale_lasts_h, stretch_lasts_h=lasts_h(lopsided, keys, REPORT_LAGS_H))
 
 
-def error_of(field, buoys, stands_out):
-    """The mean and the deviation of the log height's error that make the buoys' hours of 4 m most likely.
+def high_seas_cost(own_m, buoys, bias, deviation):
+    """The mean negative log likelihood of the buoys' hours with and without 4 m, if the log height has that error."""
+    margins = np.log(own_m / own_part_m(HIGH_SEAS_M)) + bias
+    signs = np.where(buoys.rows["seen_m"] >= HIGH_SEAS_M, 1, -1)
+    return -log_ndtr(signs * margins / deviation).mean()
 
-    Also the cost that they leave, as the mean negative log likelihood.
-    """
-    margins = np.log(own_heights_m(field, buoys) / own_part_m(HIGH_SEAS_M))[stands_out]
-    signs = np.where(buoys.rows["seen_m"] >= HIGH_SEAS_M, 1, -1)[stands_out]
 
-    def cost(numbers):
-        bias, deviation = numbers
-        return -log_ndtr(signs * (margins + bias) / deviation).mean()
-
-    best = minimize(cost, [0, 0.3])
-    return *best.x, best.fun
+def least_cost(cost, start):
+    return minimize(lambda numbers: cost(*numbers), start, method="Nelder-Mead", tol=1e-3).x
 
 
 def own_heights_m(field, buoys):
@@ -200,38 +197,46 @@ def own_heights_m(field, buoys):
 
 
 def fit_error(fit, buoys):
+    """The error's size makes the chance of 4 m most reliable. Its memory is that of the misses at one buoy."""
+    buoys = buoys.where(own_heights_m(typical_seas(buoys.forcing, fit), buoys) > STANDS_OUT_M)
     typical = typical_seas(buoys.forcing, fit)
-    stands_out = own_heights_m(typical, buoys) > STANDS_OUT_M
-    bias, deviation, _ = error_of(typical, buoys, stands_out)
+    cost = partial(high_seas_cost, own_heights_m(typical, buoys), buoys)
+    bias, deviation = least_cost(cost, [0.1, fit.deviation])
     errors = np.log(buoys.rows["seen_m"].to_numpy() / typical.value_at(*buoys.offsets_km))
-    keys = buoys.rows.loc[stands_out, ["track_id", "station", "time"]]
-    return replace(fit, bias=bias, deviation=deviation, error_lasts_h=lasts_h(errors[stands_out], keys, ERROR_LAGS_H))
+    error_lasts_h = lasts_h(errors, buoys.rows[["track_id", "station", "time"]], ERROR_LAGS_H)
+    return replace(fit, bias=bias, deviation=deviation, error_lasts_h=error_lasts_h)
+
+
+def with_latest_reports(buoys, reported):
+    """The buoys' hours that had radii from the last six hours, each with that report's number and age."""
+    times = buoys.rows["time"]
+    ages_h = (times.dt.hour - PUBLISHED_AFTER_H) % seas.STEP_H
+    numbers = reported.rows[["track_id", "time"]].assign(report=reported.rows.index)
+    report = buoys.rows[["track_id"]].assign(time=times - ages_h * HOUR).merge(numbers, how="left")["report"]
+    rows = buoys.rows.assign(report=report.fillna(-1).astype(int), age_h=ages_h)
+    return Cases(rows, buoys.forcing).where(report.notna().to_numpy())
 
 
 def fit_report_weights(fit, reported, buoys):
-    """How far the buoys bear out the radii of the last six hours, and how much of the error that removes."""
-    reports = reported.rows[["track_id", "time"]].assign(report=reported.rows.index)
-    cycle_start = buoys.rows["time"] - (buoys.rows["time"].dt.hour - PUBLISHED_AFTER_H) % seas.STEP_H * HOUR
-    report = buoys.rows[["track_id"]].assign(time=cycle_start).merge(reports, how="left")["report"]
-    has_report = report.notna().to_numpy()
-    ages_h = ((buoys.rows["time"] - cycle_start) / HOUR).to_numpy()[has_report]
-    surprise = surprises_of(reported, fit)[:, report.dropna().astype(int)]
-    buoys = buoys.where(has_report)
+    """How far the buoys bear out the latest radii, and how much of the error that removes."""
+    buoys = with_latest_reports(buoys, reported)
+    is_within_radii = np.hypot(*buoys.offsets_km) < reported.radii_km[:, buoys.rows["report"]].mean(axis=0)
+    stands_out = own_heights_m(typical_seas(buoys.forcing, fit), buoys) > STANDS_OUT_M
+    buoys = buoys.where(is_within_radii | stands_out)
     typical = typical_seas(buoys.forcing, fit)
-    stands_out = own_heights_m(typical, buoys) > STANDS_OUT_M
+    surprise = surprises_of(reported, fit)[:, buoys.rows["report"]]
 
-    def with_weights(weights):
-        return replace(fit, scale_weight=weights[0], stretch_weight=weights[1])
+    def with_weights(widening, narrowing, stretch):
+        return replace(fit, widening_weight=widening, narrowing_weight=narrowing, stretch_weight=stretch)
 
-    def cost(weights):
-        return error_of(corrected(typical, surprise, ages_h, with_weights(weights)), buoys, stands_out)[-1]
+    def cost(deviation, *weights):
+        field = corrected(typical, surprise, buoys.rows["age_h"].to_numpy(), with_weights(*weights))
+        return high_seas_cost(own_heights_m(field, buoys), buoys, fit.bias, deviation)
 
-    start = [fit.scale_weight, fit.stretch_weight]
-    fit = with_weights(minimize(cost, start, method="Nelder-Mead", tol=0.005).x)
-    _, deviation_with, _ = error_of(corrected(typical, surprise, ages_h, fit), buoys, stands_out)
-    _, deviation_without, _ = error_of(typical, buoys, stands_out)
-    reported_deviation = fit.deviation * min(deviation_with / deviation_without, 1)
-    return replace(fit, reported_deviation=reported_deviation)
+    start = [fit.deviation, fit.widening_weight, fit.narrowing_weight, fit.stretch_weight]
+    deviation_with, *weights = least_cost(cost, start)
+    (deviation_without,) = least_cost(lambda deviation: cost(deviation, 0, 0, 0), [fit.deviation])
+    return replace(with_weights(*weights), reported_deviation=fit.deviation * deviation_with / deviation_without)
 
 
 def fit_all(advised_storms, storms_at_buoys):
