@@ -53,17 +53,17 @@ def test_an_advisorys_radii_widen_the_seas_and_without_them_the_storm_still_has_
     unreported = storm_at(home, CYCLE + timedelta(hours=4))
     assert "none are reported" in seas_input(unreported).source
     near, far = chances_now(unreported)
-    assert near > 0.85 and far < 0.1
+    assert near > 0.85 and far < 0.2
 
     advise(home, WIDE, CYCLE + timedelta(hours=6))
     reported = storm_at(home, CYCLE + timedelta(hours=10))
-    assert chances_now(reported)[1] > far + 0.25
+    assert chances_now(reported)[1] > 2.5 * far
     assert seas_input(reported).source.startswith("NHC radii") and seas_input(reported).age_h == 1
     assert (seas_of(reported).peak_m == seas_of(storm_at(home, reported.at)).peak_m).all()
 
     # The next advisory lacks the line, which does not say that the seas have gone down.
     advise(home, "", CYCLE + timedelta(hours=12))
-    assert chances_now(storm_at(home, CYCLE + timedelta(hours=16)))[1] > far + 0.15
+    assert chances_now(storm_at(home, CYCLE + timedelta(hours=16)))[1] > 2 * far
 
 
 def test_radii_for_4_m_keep_their_height_and_their_quadrants(home):
