@@ -1,4 +1,5 @@
-# Prefect on PostgreSQL behind a password, and a worker for each pool. docs/deploying.md lists what .env must hold.
+# Prefect on PostgreSQL behind a password, the dashboard, and a worker for each pool.
+# docs/deploying.md lists what .env must hold.
 name: cyclane
 
 x-image: &image
@@ -10,7 +11,8 @@ x-client: &client
   volumes: [data:/data]
   # Any CYCLANE_ or AWS_ setting goes in here.
   env_file: [{path: cyclane.env, required: false}]
-  environment:
+  environment: &client-environment
+    CYCLANE_DASHBOARD_URL: http://127.0.0.1:4201
     PREFECT_API_URL: http://server:4200/api
     PREFECT_API_AUTH_STRING: ${PREFECT_LOGIN:?set it to user:password}
     CDSAPI_URL: ${CDSAPI_URL:-https://cds.climate.copernicus.eu/api}
@@ -59,6 +61,14 @@ services:
     command: [sh, -c, "cyclane init && sh /deploy/register.sh"]
     depends_on:
       server: {condition: service_healthy}
+
+  dashboard:
+    <<: *worker
+    command: [cyclane, dashboard, --host, 0.0.0.0, --port, "4201"]
+    ports: ["127.0.0.1:4201:4201"]
+    environment:
+      <<: *client-environment
+      PREFECT_UI_URL: http://127.0.0.1:4200
 
   cpu-worker:
     <<: *worker

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from flows.cli import engineers, modellers, operators, planners, undo
+from flows.cli import engineers, fleet, modellers, operators, planners, undo
 from flows.cli.flags import Command, Group
 from schemas.errors import CyclaneError, SeveralProblemsError, damage_behind
 from tasks.console import console, show_log
@@ -23,6 +23,7 @@ app = typer.Typer(
 for users in (planners, operators, engineers, undo, modellers):
     for command in users.COMMANDS:
         app.command(cls=Command, rich_help_panel=users.HEADING)(command)
+app.add_typer(fleet.fleet, name="fleet", rich_help_panel=planners.HEADING)
 app.add_typer(undo.remove, name="remove", rich_help_panel=undo.HEADING)
 app.add_typer(modellers.models, name="models", rich_help_panel=modellers.HEADING)
 

@@ -59,11 +59,13 @@ MODELS = Table(
 
 SCORES = Table(
     "scores",
-    "Each model's scores, beside the baselines' on the same samples.",
+    "Each model's scores, beside the baselines' on the same samples. The chances' own have the model_id risk.",
     key=("model_id", "split", "subset", "method", "metric", "first_lead_h", "last_lead_h"),
     columns=(
         MODEL_ID,
-        Column("split", "VARCHAR", "The samples scored: validate or test."),
+        Column(
+            "split", "VARCHAR", "The samples scored: validate or test; for risk, train if its fits saw those years."
+        ),
         Column("subset", "VARCHAR", "all, or a class of them, such as 'distance: within 500 km'."),
         Column("method", "VARCHAR", "The model, such as madiff, or a baseline, such as persistence."),
         Column("metric", "VARCHAR", "Such as mae_kt, crps_kt or coverage95. docs/evaluation.md defines them all."),

@@ -84,7 +84,7 @@ def _chances(
     # Members that do not divide the scenarios evenly must not let the result fall below their own.
     for wind_kt in THRESHOLDS_KT:
         chances[f"p{wind_kt}"] = np.maximum(chances[f"p{wind_kt}"], least[wind_kt])
-    return chances
+    return {**chances, "p_seas4": shares_by(LEADS_H, weather.first_seas_hours(latitudes, longitudes))}
 
 
 def _member_first_hours(forecast: pd.DataFrame, at: datetime) -> dict[int, np.ndarray]:

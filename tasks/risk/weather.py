@@ -108,13 +108,12 @@ class Met:
 
 @dataclass(frozen=True)
 class Onsets:
-    """When things first reach fixed places. Every array is scenario by place, in whole hours, or NEVER."""
+    """When winds first reach fixed places. Every array is scenario by place, in whole hours, or NEVER."""
 
     # By threshold in knots, from all storms.
     winds: dict[int, np.ndarray]
     # A gale from what is there already.
     formed_gale: np.ndarray
-    high_seas: np.ndarray
 
     def add_wind(self, place: int, wind_kt: int, first_hours: np.ndarray) -> None:
         """Takes in another forecast of that wind at one place, which has a first hour for each scenario."""
@@ -123,11 +122,11 @@ class Onsets:
             self.formed_gale[:, place] = np.minimum(self.formed_gale[:, place], first_hours)
 
     def chances(self, leads_h: np.ndarray) -> dict[str, np.ndarray]:
-        """Each of wind_risk's chances by its name, lead by place."""
+        """Each of wind_risk's chances of wind by its name, lead by place."""
         chances = {f"p{wind_kt}": shares_by(leads_h, hours) for wind_kt, hours in self.winds.items()}
         # Rounding takes off the floating-point dust that a difference leaves.
         unformed_part = (chances[f"p{GALE_KT}"] - shares_by(leads_h, self.formed_gale)).round(9)
-        return {**chances, "p34_unformed": unformed_part, "p_seas4": shares_by(leads_h, self.high_seas)}
+        return {**chances, "p34_unformed": unformed_part}
 
 
 def shares_by(leads_h: np.ndarray, first_hours: np.ndarray) -> np.ndarray:
@@ -194,10 +193,10 @@ class Weather:
             winds[wind_kt] = self._never(len(latitudes))
             winds[wind_kt][:, is_open] = self._first_wind_hours(systems, *open_places, wind_kt)
             weaker = winds[wind_kt]
-        return Onsets(winds, formed_gale, self.first_seas_hours(latitudes, longitudes))
+        return Onsets(winds, formed_gale)
 
     def chances(self, latitudes: np.ndarray, longitudes: np.ndarray, leads_h: np.ndarray) -> dict[str, np.ndarray]:
-        """Each of wind_risk's chances by its name, lead by place."""
+        """Each of wind_risk's chances of wind by its name, lead by place."""
         starts = range(0, max(len(latitudes), 1), PLACES_AT_ONCE)
         batches = [slice(start, start + PLACES_AT_ONCE) for start in starts]
         parts = [self.onsets(latitudes[batch], longitudes[batch]).chances(leads_h) for batch in batches]

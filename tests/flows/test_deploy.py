@@ -41,7 +41,10 @@ def test_the_image_copies_every_package_and_nothing_that_is_missing_or_ignored()
 
 
 def test_compose_publishes_only_the_ui_on_loopback():
-    assert [port for service in SERVICES.values() for port in service.get("ports", ())] == ["127.0.0.1:4200:4200"]
+    assert [port for service in SERVICES.values() for port in service.get("ports", ())] == [
+        "127.0.0.1:4200:4200",
+        "127.0.0.1:4201:4201",
+    ]
 
 
 @pytest.mark.slow
