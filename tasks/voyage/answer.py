@@ -24,8 +24,7 @@ from tasks.voyage.conditions import (
     after_arrival,
     conditions_along,
     directions_deg,
-    is_known_at,
-    ranges,
+    ranges
 )
 from tasks.voyage.encounter import Approach, Places, Spread, spread_of
 from tasks.voyage.passage import ROUNDING_H, Passage
@@ -190,7 +189,7 @@ class Answer:
         """The risk at the last point after arrival, if the forecast reaches that far."""
         if self.status == "unknown":
             return None
-        return after_arrival(self.weather, self.planned.steps, self.lead_h(self.passage.arrives_at), self.wind_kt)
+        return after_arrival(self.weather, self.way, self.wind_kt)
 
     @cached_property
     def arrivals(self) -> pd.DataFrame:
@@ -222,7 +221,7 @@ class Answer:
         from_deg[winds_kt[-1] == 0] = np.nan
 
         # In doubt, a wind is still worth giving as the least to expect. A calm is not.
-        is_known = is_known_at(self.weather, ship)
+        is_known = is_forecast & (ship.leads_h < self.way.points_in_doubt_from_h)
         for values in (winds_kt, seas_m):
             values[:, ~is_known & (values[-1] == 0)] = np.nan
         return {

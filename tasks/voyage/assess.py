@@ -9,12 +9,10 @@ from model.risk.exposure import HORIZON_H
 from schemas.period import HOUR
 from tasks.risk.doubt import Doubt
 from tasks.risk.known import Disturbance, KnownStorms
-from tasks.risk.weather import FLOOR_KT, Met
+from tasks.risk.weather import Met
 from tasks.voyage.encounter import Approach, Places, closest_approach
 from tasks.voyage.passage import ROUNDING_H, Passage
 from warehouse.query import basins_of
-
-__all__ = ["FLOOR_KT", "SHIP_STEP_H", "Assessment", "Steps", "Way", "assess"]
 
 # A fast ship and a fast storm close by about 25 km in this time, less than an eyewall's width.
 SHIP_STEP_H = 1 / 3
@@ -47,8 +45,21 @@ class Way:
         self.sailed_h = np.append(np.arange(0, last_h - ROUNDING_H, SHIP_STEP_H), last_h)
         self.latitudes, self.longitudes = passage.places(self.sailed_h)
         self.basins = basins_of(self.latitudes, self.longitudes)
-        self._doubts = [(doubt, doubt.arrives_h(self.latitudes, self.longitudes)) for doubt in known.doubts]
+
+        # The route's own points are asked about with the steps, since each asking has a fixed cost.
+        points = passage.route.points
+        latitudes = np.append(self.latitudes, points["latitude"].to_numpy(float))
+        longitudes = np.append(self.longitudes, points["longitude"].to_numpy(float))
+        self._doubts = [(doubt, doubt.arrives_h(latitudes, longitudes)) for doubt in known.doubts]
         self._disturbances = list(known.disturbances_at(self.latitudes, self.longitudes).items())
+
+    @property
+    def points_in_doubt_from_h(self) -> np.ndarray:
+        """For each point of the route, the first lead at which any doubt reaches it, or infinity."""
+        from_h = np.full(len(self.passage.arrivals_h), np.inf)
+        for _, arrives_h in self._doubts:
+            from_h = np.minimum(from_h, arrives_h[len(self.sailed_h) :])
+        return from_h
 
     def steps(self, shift_h: float = 0) -> Steps:
         """For the ship that leaves so many hours later than planned. There are none if that is outside the forecast."""

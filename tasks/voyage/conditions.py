@@ -7,7 +7,7 @@ import numpy as np
 from model.risk.exposure import HORIZON_H
 from tasks.risk.storm import KnownStorm
 from tasks.risk.weather import FLOOR_KT, FLOOR_SEAS_M, HIGH_SEAS_M, Met, Weather
-from tasks.voyage.assess import Steps
+from tasks.voyage.assess import Steps, Way
 from tasks.voyage.encounter import Places, wind_from_deg
 
 # The percentiles of the scenarios that are shown as the low, median and high value.
@@ -46,7 +46,7 @@ class Conditions:
 class Destination:
     """The chance of a wind at the last point, in the hours after arrival that the forecast covers."""
 
-    hours: float
+    hours: int
     chance: float
     # False if the chance is only a lower bound for those hours.
     is_known: bool
@@ -123,21 +123,15 @@ def directions_deg(ship: Places, met: Met) -> np.ndarray:
     return from_deg
 
 
-def is_known_at(weather: Weather, ship: Places) -> np.ndarray:
-    """For each place, whether its lead is within the forecast and before any doubt gets there."""
-    is_known = ship.leads_h <= HORIZON_H
-    for doubt_from_h in weather.known.doubts_at(ship.latitudes, ship.longitudes).values():
-        is_known &= ship.leads_h < doubt_from_h
-    return is_known
-
-
-def after_arrival(weather: Weather, steps: Steps, arrival_h: float, wind_kt: float) -> Destination | None:
+def after_arrival(weather: Weather, way: Way, wind_kt: float) -> Destination | None:
     """None if the ship arrives within an hour of the forecast's end, or later."""
+    arrival_h = way.departure_h + way.passage.duration_h
     hours = int(min(AFTER_ARRIVAL_H, HORIZON_H - arrival_h))
     if hours < 1:
         return None
     leads_h = arrival_h + np.arange(hours + 1)
-    port = Places(leads_h, *(np.full(len(leads_h), axis[-1]) for axis in steps.places[1:]))
-    met = Met(weather, *port, floor_kt=wind_kt)
-    is_known = bool(is_known_at(weather, port.select(slice(-1, None))).all())
+    latitudes = np.full(len(leads_h), way.latitudes[-1])
+    longitudes = np.full(len(leads_h), way.longitudes[-1])
+    met = Met(weather, leads_h, latitudes, longitudes, floor_kt=wind_kt)
+    is_known = bool(leads_h[-1] < way.points_in_doubt_from_h[-1])
     return Destination(hours, _chance(met.winds_kt, wind_kt), is_known, _likeliest(_storm_chances(met, wind_kt)))

@@ -73,7 +73,7 @@ def _laid_out(sentences: list[Sentence], left_out: int) -> str:
     paragraphs: dict[str, list[str]] = {}
     for sentence in sentences:
         paragraphs.setdefault(sentence.paragraph, []).append(_in_ascii(sentence.text))
-    paragraphs["end"] = [f"The full briefing has {left_out} more remarks."] * bool(left_out) + [SHORT_SCOPE]
+    paragraphs["end"] = [f"Sentences left out for room: {left_out}.", SHORT_SCOPE] if left_out else [SHORT_SCOPE]
     headline, *others = [" ".join(texts) for texts in paragraphs.values()]
     # The headline stays one line, so that it can be the mail's subject.
     return "\n\n".join([headline, *(textwrap.fill(text, LINE_CHARACTERS) for text in others)]) + "\n"

@@ -46,7 +46,7 @@ def _moment_marks(answer: Answer) -> list[Mark]:
     """The worst moment, and the end of the assessment."""
     marks = []
     worst = answer.conditions.worst if answer.conditions else None
-    if worst and answer.is_wind_a_concern:
+    if worst and answer.is_wind_near_limit:
         time, latitude, longitude = answer.moment(worst.step)
         marks.append(Mark(longitude, latitude, f"Worst {day_and_hour(time)}", WORST_COLOUR, "diamond", True))
     if answer.status != "assessed" and answer.last_known_step is not None:

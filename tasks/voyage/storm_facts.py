@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from schemas.geo import position_text
-from schemas.period import NEXT_WARNING_AFTER_CYCLE
+from schemas.period import CYCLE, NEXT_WARNING_AFTER_CYCLE
 from schemas.units import KM_PER_NMI, KNOTS_PER_MS
 from tasks.risk.seas import seas_input
 from tasks.risk.state import State
@@ -59,7 +59,8 @@ def next_warning_at(storm: KnownStorm) -> datetime | None:
     if storm.state is State.CLOSED:
         return None
     usual_at = storm.merged.fix.time + NEXT_WARNING_AFTER_CYCLE
-    warnings = [warning for warning in storm.merged.warnings if not warning.is_final]
+    earliest_at = storm.merged.fix.time - CYCLE
+    warnings = [each for each in storm.merged.warnings if not each.is_final and each.issued_at >= earliest_at]
     due_times = [warning.next_due_at or warning.issued_at + NEXT_WARNING_AFTER_CYCLE for warning in warnings]
     # An agency that is late does not make a storm overdue while another's warning is current.
     return min((time for time in due_times if time >= storm.at), default=max(due_times, default=usual_at))

@@ -16,6 +16,7 @@ from tasks.voyage.svg import Tick, closed_path, day_and_hour, line_path, tick_st
 TIME_STEPS_H = (1, 3, 6, 12, 24)
 # An axis leaves this much room above the highest value.
 HEADROOM = 1.08
+LEAST_PLOTTED_SEAS_M = 3.0
 
 
 class Quantity(NamedTuple):
@@ -69,14 +70,14 @@ class Timeline:
 
 
 def draw_timelines(answer: Answer) -> list[Timeline]:
-    """The wind, unless it is wholly unknown or wholly calm, and the seas, if there are any."""
+    """The wind, unless it is wholly unknown or wholly calm, and the seas, if they come to anything."""
     conditions = answer.conditions
     if conditions is None:
         return []
     timelines = []
     if conditions.winds_kt.any() or answer.status != "assessed":
         timelines.append(_timeline(answer, WIND, conditions.winds_kt, answer.wind_kt))
-    if conditions.seas_m.any():
+    if conditions.seas_m.max() >= LEAST_PLOTTED_SEAS_M:
         timelines.append(_timeline(answer, SEAS, conditions.seas_m, HIGH_SEAS_M))
     return timelines
 

@@ -22,6 +22,8 @@ from tasks.voyage.verdict import Verdict
 # A side is named if this share of the scenarios pass on it, and the track is further off than a day's error.
 SIDE_AGREEMENT = 0.95
 SIDE_IS_UNSURE_KM = 100
+# Further off than a large storm's gales and seas reach, neither side is the dangerous one.
+SIDE_MATTERS_KM = 400 * KM_PER_NMI
 # Crossing ahead is told if this share of the scenarios have it.
 CROSSING_SHARE = 0.1
 # A storm that brings less than this share of the whole chance is not its only cause.
@@ -100,7 +102,8 @@ def _chance_of_wind(answer: Answer, chance: float, is_lower_bound: bool = False)
 
 def _percent(answer: Answer, chance: float) -> str:
     """A chance close to the accepted one keeps its tenths, so that it can be seen to be over or under."""
-    if chance > 0 and abs(100 * chance - answer.request.accept_percent) < 1:
+    accept_percent = answer.request.accept_percent
+    if chance > 0 and (abs(100 * chance - accept_percent) <= 0.5 or (chance < 0.01 and accept_percent < 2)):
         return f"{chance:.1%}"
     if chance < 0.01:
         return "less than 1%"
@@ -243,7 +246,7 @@ def _approach_sentences(approach: Approach, spread: Spread) -> list[str]:
     if spread.near_pass_km < approach.distance_km:
         distance += f", but one scenario in ten brings it within {max(spread.near_pass_km / KM_PER_NMI, 1):,.0f} nmi"
     sentences.append(f"{distance}.")
-    if approach.distance_km >= CONCERN_KM:
+    if approach.distance_km > SIDE_MATTERS_KM:
         return sentences
     if is_crossing or spread.side_share < SIDE_AGREEMENT or approach.distance_km < SIDE_IS_UNSURE_KM:
         return [*sentences, "It may pass on either side of the ship, or over it."]
