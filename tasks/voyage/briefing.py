@@ -1,6 +1,9 @@
 """The briefing: one small HTML file with no script and nothing to fetch."""
 
 from collections.abc import Sequence
+from functools import cache
+
+from jinja2 import FileSystemBytecodeCache, Template
 
 from tasks.reports.page import TEMPLATES
 from tasks.voyage import tables, words
@@ -11,9 +14,21 @@ from tasks.voyage.timeline import draw_timelines
 from tasks.voyage.weather_map import SHIP_COLOUR
 
 
+@cache
+def _template() -> Template:
+    """Compiling it takes longer than the verdict does, so Jinja keeps the result in a folder of the user's own."""
+    try:
+        environment = TEMPLATES.overlay(bytecode_cache=FileSystemBytecodeCache())
+        environment.get_template("map.html")
+        return environment.get_template("briefing.html")
+    except (OSError, RuntimeError):
+        # The temporary folder is full or is not this user's.
+        return TEMPLATES.get_template("briefing.html")
+
+
 def briefing_html(answer: Answer, chart: Chart, changes: Sequence[str] = ()) -> str:
     """`changes` are sentences on what differs from the ship's last briefing."""
-    return TEMPLATES.get_template("briefing.html").render(
+    return _template().render(
         title=words.title(answer),
         timing=words.timing(answer),
         verdict=answer.verdict,
