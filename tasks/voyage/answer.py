@@ -18,14 +18,7 @@ from tasks.risk.storm import KnownStorm
 from tasks.risk.weather import FLOOR_KT, FLOOR_SEAS_M, GALE_KT, Met, Weather
 from tasks.voyage.advice import Advice, advise
 from tasks.voyage.assess import Assessment, Way, assess
-from tasks.voyage.conditions import (
-    Conditions,
-    Destination,
-    after_arrival,
-    conditions_along,
-    directions_deg,
-    ranges
-)
+from tasks.voyage.conditions import Conditions, Destination, after_arrival, conditions_along, directions_deg, ranges
 from tasks.voyage.encounter import Approach, Places, Spread, spread_of
 from tasks.voyage.passage import ROUNDING_H, Passage
 from tasks.voyage.request import VoyageRequest

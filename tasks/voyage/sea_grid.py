@@ -12,7 +12,7 @@ from tasks.voyage.base_map import Box
 
 CONTOUR_CHANCES = (0.05, 0.3, 0.6, 0.9)
 # The contours are a picture, so they make do with fewer scenarios than the chances do.
-CONTOUR_SCENARIOS = slice(250)
+CONTOUR_SCENARIOS = slice(200)
 # A map takes the finest of these steps that gives it no more than so many columns. Each divides 90.
 STEPS_DEG = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 6.0)
 MAX_COLUMNS = 48
