@@ -6,35 +6,30 @@ from dataclasses import dataclass
 import numpy as np
 
 from model.core.units import MS_PER_KNOT
-from model.risk import errors, growth, land
+from model.risk import errors, growth, land, size
 from model.risk.errors import CorrelatedNoise
-from model.risk.exposure import HORIZON_H, HOURS, Scenarios
+from model.risk.exposure import HORIZON_H, HOURS, SCENARIOS, Scenarios
+from model.risk.fitted import fitted
 from model.risk.motion import MOTION_STEP_H, Motion, Steps
 from model.risk.plane import MAX_LATITUDE, moved, offsets_km, resampled
-from model.risk.vortex import SHAPE, Vortex
+from model.risk.size import GALE_MS
+from model.risk.vortex import QUADRANT_MEAN, SHAPE, Vortex
 
-SCENARIOS = 1000
 MAX_WIND_MS = 100.0
 TROPICS_DEG = 30
-GALE_MS = 34 * MS_PER_KNOT
-NEAR_GALE_MS = 28 * MS_PER_KNOT
 KM_PER_H_PER_MS = 3.6
 
-# Track errors are drawn twice a day and interpolated, since a storm does not zigzag from hour to hour.
-TRACK_ERROR_HOURS = HOURS[::12]
+# Errors are drawn at these hours and interpolated, since a storm does not zigzag from hour to hour.
+TWICE_DAILY_HOURS = HOURS[::12]
+SIX_HOURLY_HOURS = HOURS[::6]
 # Where nobody forecasts, track errors grow this many times as fast as official ones.
 UNFORECAST_TRACK_ERROR_RATIO = 3.0
 # Persistence misses the intensity by this many times as much as an official forecast.
 PERSISTENCE_ERROR_RATIO = 1.5
-
-# The standard deviation of the logarithm of a storm's size.
-JUST_REPORTED_SIZE_DEVIATION = 0.15
-UNREPORTED_SIZE_DEVIATION = 0.4
-# A storm's size changes slowly, so its error is drawn as if it had been growing for this long already.
-SIZE_ERROR_AGE_H = 48
-# How long each of SHAPE lasts once it is no longer reported. Knaff et al. (2007) let asymmetries fade in 32 h.
-SIZE_LASTS_H = 96
-SHAPE_LASTS_H = np.array([SIZE_LASTS_H, 48, 48, 32, 32])
+# With no forecast even a depression may grow into anything, so it gets the errors of a storm of this strength.
+UNFORECAST_ERROR_WIND_MS = 60 * MS_PER_KNOT
+# How long each of SHAPE but the size lasts once it is no longer reported. Knaff et al. (2007) give asymmetries 32 h.
+SHAPE_LASTS_H = np.array([48, 48, 32, 32])
 
 IsLand = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -79,10 +74,12 @@ class Intensities:
 
 @dataclass(frozen=True)
 class Radii:
-    """The shapes that fit the reported and forecast radii."""
+    """What the reported and forecast radii say, at each time that has some."""
 
     hours: np.ndarray
     wind_ms: np.ndarray
+    # The logarithm of the gale radius over the usual one.
+    anomalies: np.ndarray
     # SHAPE by hour.
     shapes: np.ndarray
 
@@ -94,12 +91,12 @@ class Outlook:
     # Its fixes, the latest last.
     past: Course
     day_of_year: float
-    # Its basin's storms' usual size, over that of the profile's.
-    usual_size: float = 1.0
-    # The official forecast from the latest fix on, when it was issued, and its errors as a multiple of NHC's.
+    # It decides the usual size, and the track errors of NHC's forecasts.
+    basin: str | None = None
+    # The official forecast from the latest fix on, when it was issued, and whether it is NHC's.
     official: Course | None = None
     issued_h: float = 0.0
-    error_scale: float = 1.0
+    is_by_nhc: bool = False
     # Used only where there is no official forecast.
     motion: Motion | None = None
     # Beside an official forecast, these are used only if they were given it.
@@ -122,12 +119,31 @@ def sample(outlook: Outlook, is_land: IsLand, random: np.random.Generator | None
     noise = CorrelatedNoise(random, SCENARIOS if random else 1)
     latitude, longitude = _tracks(outlook, noise)
     wind_ms = _winds_ms(outlook, latitude, is_land(latitude, longitude), noise)
-    shape = _shapes(outlook, wind_ms, noise)
-    north_ms, east_ms = _hourly_motion_ms(latitude, longitude)
+    return with_wind_fields(latitude, longitude, wind_ms, outlook.basin, noise, outlook.radii)
 
-    vortex_fields = [latitude, wind_ms, north_ms, east_ms, *shape]
-    vortex_arrays = [array.astype(np.float32) for array in np.broadcast_arrays(*vortex_fields)]
-    return Scenarios(longitude.astype(np.float32), Vortex(*vortex_arrays))
+
+def with_wind_fields(
+    latitude: np.ndarray,
+    longitude: np.ndarray,
+    wind_ms: np.ndarray,
+    basin: str | None,
+    noise: CorrelatedNoise,
+    radii: Radii | None = None,
+) -> Scenarios:
+    """Gives hourly tracks and winds their motion, size and shape. `noise` has a scenario for each row."""
+    latitude, longitude, wind_ms = (array.astype(np.float32) for array in (latitude, longitude, wind_ms))
+    north_ms, east_ms = _hourly_motion_ms(latitude, longitude)
+    unsized = Vortex(latitude, wind_ms, north_ms, east_ms, *_shapes(radii).astype(np.float32))
+    log_gale_km = size.usual_log_gale_km(basin, wind_ms, latitude) + _size_anomalies(radii, wind_ms, noise)
+    vortex = unsized.sized(GALE_MS, QUADRANT_MEAN * np.exp(log_gale_km))
+    whole_arrays = [np.ascontiguousarray(array, np.float32) for array in np.broadcast_arrays(*vortex.arrays())]
+    return Scenarios(longitude, Vortex(*whole_arrays))
+
+
+def _hourly(values: np.ndarray, given_h: np.ndarray) -> np.ndarray:
+    """Scenario by hour, interpolated. One product of matrices is many times as fast as `resampled` itself."""
+    shares = resampled(np.eye(len(given_h), dtype=np.float32), given_h, HOURS)
+    return values.astype(np.float32) @ shares
 
 
 def _hourly_motion_ms(latitude: np.ndarray, longitude: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -142,26 +158,35 @@ def _hourly_motion_ms(latitude: np.ndarray, longitude: np.ndarray) -> tuple[np.n
 def _tracks(outlook: Outlook, noise: CorrelatedNoise) -> tuple[np.ndarray, np.ndarray]:
     """Latitudes and longitudes, scenario by hour: round the official track, or statistical, or by persistence."""
     if outlook.official:
-        return _tracks_round(outlook.official, outlook.issued_h, outlook.error_scale, noise)
+        fitted_basin = outlook.basin if outlook.is_by_nhc else None
+        return _tracks_round(outlook.official, outlook.issued_h, fitted_basin, noise)
     if outlook.motion:
         return _statistical_tracks(outlook, outlook.motion, noise)
-    last_fix_h = outlook.past.hours[-1]
-    return _tracks_round(_last_half_day(outlook.past), last_fix_h, outlook.error_scale, noise)
+    return _tracks_round(_last_half_day(outlook.past), outlook.past.hours[-1], None, noise)
 
 
 def _tracks_round(
-    course: Course, issued_h: float, error_scale: float, noise: CorrelatedNoise
+    course: Course, issued_h: float, fitted_basin: str | None, noise: CorrelatedNoise
 ) -> tuple[np.ndarray, np.ndarray]:
     """The course with track errors. Where it ends, the storm keeps its last motion and the errors grow faster."""
-    leads_h = TRACK_ERROR_HOURS - issued_h
-    leads_within_course_h = np.minimum(TRACK_ERROR_HOURS, course.hours[-1]) - issued_h
-    within_course_km = errors.track_deviation_km(leads_within_course_h)
-    growth_after_course_km = errors.track_deviation_km(leads_h) - within_course_km
-    deviation_km = error_scale * (within_course_km + UNFORECAST_TRACK_ERROR_RATIO * growth_after_course_km)
+    hours_within = np.minimum(TWICE_DAILY_HOURS, course.hours[-1])
+    leads_within_h = hours_within - issued_h
+    north_ms, east_ms = course.motion_ms(hours_within).T
+    predictors = errors.track_predictors(
+        leads_within_h,
+        start_ms=course.wind_ms[0],
+        wind_ms=resampled(course.wind_ms, course.hours, hours_within),
+        latitude=course.places(hours_within)[0],
+        speed_km_per_h=KM_PER_H_PER_MS * np.hypot(north_ms, east_ms),
+    )
+    leads_h = TWICE_DAILY_HOURS - issued_h
+    within_course_km = errors.track_scales_km(fitted_basin, leads_within_h, predictors)
+    growth_after_course_km = errors.track_scales_km(fitted_basin, leads_h, predictors) - within_course_km
+    scales_km = within_course_km + UNFORECAST_TRACK_ERROR_RATIO * growth_after_course_km
 
-    north_error_km = resampled(deviation_km * noise.draw(leads_h), TRACK_ERROR_HOURS, HOURS)
-    east_error_km = resampled(deviation_km * noise.draw(leads_h), TRACK_ERROR_HOURS, HOURS)
-    latitude, longitude = course.places(HOURS)
+    errors_km = errors.track_errors_km(leads_h, scales_km, np.arctan2(east_ms, north_ms), noise)
+    north_error_km, east_error_km = (_hourly(error_km, TWICE_DAILY_HOURS) for error_km in errors_km)
+    latitude, longitude = (degrees.astype(np.float32) for degrees in course.places(HOURS))
     return moved(latitude, longitude, north_error_km, east_error_km)
 
 
@@ -175,7 +200,7 @@ def _statistical_tracks(outlook: Outlook, motion: Motion, noise: CorrelatedNoise
     step_hours = np.arange(outlook.past.hours[-1], HORIZON_H + MOTION_STEP_H, MOTION_STEP_H)
     start = _starting_steps(outlook, noise)
     latitude, longitude = motion.tracks(start, len(step_hours) - 1, noise.random)
-    return resampled(latitude, step_hours, HOURS), resampled(longitude, step_hours, HOURS)
+    return _hourly(latitude, step_hours), _hourly(longitude, step_hours)
 
 
 def _starting_steps(outlook: Outlook, noise: CorrelatedNoise) -> Steps:
@@ -186,10 +211,9 @@ def _starting_steps(outlook: Outlook, noise: CorrelatedNoise) -> Steps:
     before_km, last_km = np.column_stack([north_km, east_km])
 
     lead_zero_h = np.zeros(1)
-    deviation_km = errors.track_deviation_km(lead_zero_h)
-    north_error_km = deviation_km * noise.draw(lead_zero_h)[:, 0]
-    east_error_km = deviation_km * noise.draw(lead_zero_h)[:, 0]
-    latitude, longitude = moved(latitudes[-1], longitudes[-1], north_error_km, east_error_km)
+    scales_km = np.tile(errors.cone_scale_km(lead_zero_h), (2, 1))
+    north_error_km, east_error_km = errors.track_errors_km(lead_zero_h, scales_km, np.zeros(1), noise)
+    latitude, longitude = moved(latitudes[-1], longitudes[-1], north_error_km[:, 0], east_error_km[:, 0])
 
     count = noise.scenario_count
     return Steps(
@@ -229,16 +253,22 @@ def _official_winds_ms(
     if outlook.is_closed or ends_outside_tropics or ends_below_gale:
         wind_ms = land.faded_ms(wind_ms, HOURS - end_h)
 
-    leads_h = HOURS - outlook.issued_h
-    deviates = noise.draw(leads_h)
     if noise.random and outlook.intensities and outlook.intensities.official_ms is not None:
         deviates = _modelled_deviates(outlook.intensities, outlook.intensities.official_ms, noise.scenario_count)
-    error_ms = errors.intensity_deviation_ms(leads_h, wind_ms) * deviates
-    wind_ms = (wind_ms + error_ms).clip(0, MAX_WIND_MS)
+        error_ms = errors.intensity_deviation_ms(HOURS - outlook.issued_h, wind_ms) * deviates
+    else:
+        error_ms = _plain_errors_ms(wind_ms, outlook.issued_h, noise)
+    wind_ms = (wind_ms.astype(np.float32) + error_ms).clip(0, MAX_WIND_MS)
 
     # The forecast already allows for its own land, so land acts only after its end. Acting sooner scores worse.
     is_after_forecast = end_h < HOURS
     return land.weakened_by_land(wind_ms, is_over_land & is_after_forecast)
+
+
+def _plain_errors_ms(wind_ms: np.ndarray, issued_h: float, noise: CorrelatedNoise) -> np.ndarray:
+    """Scenario by hour: the errors that official forecasts of those hourly winds have had."""
+    six_hourly_ms = resampled(wind_ms, HOURS, SIX_HOURLY_HOURS)
+    return _hourly(errors.intensity_errors_ms(SIX_HOURLY_HOURS - issued_h, six_hourly_ms, noise), SIX_HOURLY_HOURS)
 
 
 def _modelled_deviates(intensities: Intensities, official_ms: np.ndarray, scenario_count: int) -> np.ndarray:
@@ -262,8 +292,9 @@ def may_grow(outlook: Outlook) -> bool:
 
 def _growing_winds_ms(past: Course, trend: str, noise: CorrelatedNoise) -> np.ndarray:
     """The last wind, with what storms like it went on to gain."""
-    leads_h = HOURS - past.hours[-1]
-    return past.wind_ms[-1] + growth.gains_ms(trend, past.wind_ms[-1], past.latitude[-1], leads_h, noise.draw(leads_h))
+    leads_h = SIX_HOURLY_HOURS - past.hours[-1]
+    gains_ms = growth.gains_ms(trend, past.wind_ms[-1], past.latitude[-1], leads_h, noise.draw(leads_h))
+    return _hourly(past.wind_ms[-1] + gains_ms, SIX_HOURLY_HOURS)
 
 
 def _persisting_winds_ms(outlook: Outlook, noise: CorrelatedNoise) -> np.ndarray:
@@ -274,12 +305,8 @@ def _persisting_winds_ms(outlook: Outlook, noise: CorrelatedNoise) -> np.ndarray
     if outlook.is_closed or abs(past.latitude[-1]) > TROPICS_DEG:
         wind_ms = land.faded_ms(wind_ms, leads_h)
 
-    if outlook.is_closed:
-        deviation_ms = errors.intensity_deviation_ms(leads_h, wind_ms)
-    else:
-        # Even a depression may grow into anything, so it gets the errors of a strong storm.
-        deviation_ms = errors.intensity_deviation_ms(leads_h, errors.FULL_ERROR_ABOVE_MS)
-    return wind_ms + PERSISTENCE_ERROR_RATIO * deviation_ms * noise.draw(leads_h)
+    erring_as_ms = wind_ms if outlook.is_closed else np.maximum(wind_ms, UNFORECAST_ERROR_WIND_MS)
+    return wind_ms + PERSISTENCE_ERROR_RATIO * _plain_errors_ms(erring_as_ms, past.hours[-1], noise)
 
 
 def _modelled_winds_ms(intensities: Intensities, latitude: np.ndarray, noise: CorrelatedNoise) -> np.ndarray:
@@ -308,50 +335,29 @@ def _modelled_winds_ms(intensities: Intensities, latitude: np.ndarray, noise: Co
     last_hour = np.searchsorted(HOURS, last_h[member_of_scenario]).clip(max=len(HOURS) - 1)
     ends_outside_tropics = np.abs(np.take_along_axis(latitude, last_hour, axis=1)) > TROPICS_DEG
     wind_ms = np.where(ends_outside_tropics, fading_ms[member_of_scenario], lasting_ms[member_of_scenario])
-    return resampled(wind_ms, intensities.hours, HOURS)
+    return _hourly(wind_ms, intensities.hours)
 
 
-def _shapes(outlook: Outlook, wind_ms: np.ndarray, noise: CorrelatedNoise) -> list[np.ndarray]:
-    """An array for each of SHAPE, which broadcasts to scenario by hour.
+def _shapes(radii: Radii | None) -> np.ndarray:
+    """SHAPE by hour: the reported shapes, fading to the average one. The size is left for `Vortex.sized` to set."""
+    shapes = np.zeros((len(SHAPE), len(HOURS)))
+    if radii:
+        since_radii_h = np.maximum(HOURS - radii.hours[-1], 0)
+        shares_left = np.exp(-since_radii_h / SHAPE_LASTS_H[:, None])
+        shapes[1:] = resampled(radii.shapes[1:], radii.hours, HOURS) * shares_left
+    return shapes
 
-    Reported shapes fade to the average one, and the size grows less certain as they do.
-    """
-    radii = outlook.radii
-    usual_log_size = np.log(outlook.usual_size)
-    size_noise = noise.draw(HOURS + SIZE_ERROR_AGE_H)
+
+def _size_anomalies(radii: Radii | None, wind_ms: np.ndarray, noise: CorrelatedNoise) -> np.ndarray:
+    """Scenario by hour: the logarithm of the gale radius over the usual one."""
+    deviates = _hourly(noise.draw(TWICE_DAILY_HOURS, fitted("usual_size")["forgetting"]), TWICE_DAILY_HOURS)
     if not radii:
-        average_others = np.zeros((len(SHAPE) - 1, 1))
-        return [usual_log_size + UNREPORTED_SIZE_DEVIATION * size_noise, *average_others]
-
-    since_last_radii_h = np.maximum(HOURS - radii.hours[-1], 0)
-    shares_left = np.exp(-since_last_radii_h / SHAPE_LASTS_H[:, None])
-    log_size, *others = resampled(radii.shapes, radii.hours, HOURS) * shares_left
-    size_share_left = shares_left[SHAPE.index("log_size")]
-    log_size = log_size + usual_log_size * (1 - size_share_left)
-
-    reported_wind_ms = resampled(radii.wind_ms, radii.hours, HOURS)
-    log_size = _narrowed_where_stronger(log_size, reported_wind_ms, wind_ms, usual_log_size)
-    return [log_size + _size_deviation(radii) * size_noise, *others]
-
-
-def _narrowed_where_stronger(
-    log_size: np.ndarray, reported_wind_ms: np.ndarray, scenario_wind_ms: np.ndarray, usual_log_size: float
-) -> np.ndarray:
-    """The log size of each scenario, made smaller where it is stronger than the storm whose radii were reported.
-
-    Wide gales round a weak storm need a very flat profile, which would be far too wide for a stronger one. So the size
-    shrinks as the wind's excess over a near gale grows. This never takes it below the usual size, and never raises it.
-    """
-    reported_excess_ms = np.maximum(reported_wind_ms - NEAR_GALE_MS, 1)
-    scenario_excess_ms = np.maximum(scenario_wind_ms - NEAR_GALE_MS, 1)
-    scaled_log_size = log_size + np.log(reported_excess_ms / scenario_excess_ms)
-    at_least_usual = np.maximum(scaled_log_size, usual_log_size)
-    return np.minimum(log_size, at_least_usual)
-
-
-def _size_deviation(radii: Radii) -> np.ndarray:
-    """By hour: the standard deviation of the log size, which grows from the time of the first radii."""
-    since_first_radii_h = np.maximum(HOURS - radii.hours[0], 0)
-    share_left = np.exp(-since_first_radii_h / SIZE_LASTS_H)
-    gain_from_report = UNREPORTED_SIZE_DEVIATION - JUST_REPORTED_SIZE_DEVIATION
-    return UNREPORTED_SIZE_DEVIATION - gain_from_report * share_left
+        return fitted("usual_size")["deviation"] * deviates
+    reported_ms = resampled(radii.wind_ms, radii.hours, HOURS)
+    mean, deviation = size.Persistence(**fitted("size_persistence")).anomaly(
+        resampled(radii.anomalies, radii.hours, HOURS),
+        leads_h=HOURS - min(radii.hours[0], 0),
+        since_radii_h=np.maximum(HOURS - radii.hours[-1], 0),
+        log_wind_ratio=np.log(np.maximum(wind_ms, GALE_MS) / np.maximum(reported_ms, GALE_MS)),
+    )
+    return (mean + deviation * deviates).astype(np.float32)

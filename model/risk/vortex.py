@@ -1,6 +1,6 @@
 """A storm's wind field: the profile of Willoughby et al. (2006), fitted to reported radii, and made asymmetric."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -8,28 +8,39 @@ from model.core.wind_profile import radius_of_maximum_wind_km
 
 # X2 of Willoughby's Eq. 4.
 INNER_DECAY_KM = 25.0
-# The share of the storm's motion that shows in its winds (Lin and Chavas 2012).
-MOTION_SHARE = 0.55
+# The share of the storm's motion that shows in its winds. Lin and Chavas (2012) give 0.55, which leaves a calm on the
+# weak side of many a storm whose agency reports gales there. This was chosen on held-out advisories.
+MOTION_SHARE = 0.2
 # A reported radius is its quadrant's greatest. NHC's wind probabilities take this share of it as the mean.
 QUADRANT_MEAN = 0.85
 # The unit vector through the middle of each quadrant, clockwise from north-east.
 QUADRANT_NORTH = np.array([1, -1, -1, 1]) / 2**0.5
 QUADRANT_EAST = np.array([1, 1, -1, -1]) / 2**0.5
 MAX_CORE_SHARE = 0.7
-MAX_STRETCH = 0.7
+MAX_STRETCH = 0.8
 
 # The fields of a Vortex that are fitted to reported radii.
 SHAPE = ("log_size", "log_eye", "extra_core", "north_stretch", "east_stretch")
-# What the fit searches through, and the distances at which it looks at each candidate's wind.
-CANDIDATE_LOG_SIZES = np.log(np.geomspace(0.25, 3.0, 29))
+# The outer wind can be only so steep or so flat. Gales that are narrower or wider still move the eyewall.
+SIZE_LIMITS = (0.15, 2.0)
+MIN_EYEWALL_KM = 8.0
+# A wind that would reach less than this beyond the eyewall says little of the outer wind, which then stays average.
+TELLING_REACH_KM = 25.0
+# A storm that barely has a wind, or lacks it, is sized as if it had this many times as much.
+MIN_WIND_RATIO = 1.05
+# A wind that blows in a smaller share of the directions is not made to reach any further for that.
+MIN_SHARE_OF_DIRECTIONS = 0.5
+# What the fit searches through.
+CANDIDATE_LOG_EYES = np.linspace(-0.75, 1.25, 9)
 CANDIDATE_EXTRA_CORES = np.linspace(-0.3, 0.4, 8)
-PROBED_RANGES_KM = np.geomspace(8, 1500, 120)
 LOG_EYE_LIMITS = (-1, 1.5)
-# A miss counts as a share of its radius plus this, so that the smallest radii do not rule the fit.
+NEWTON_STEPS = 3
+# A miss counts as a share of its wind's greatest radius plus this, so that the smallest radii do not rule the fit.
 MISS_SCALE_KM = 60
 # Where the radii do not decide, these penalties choose the average storm.
-LOG_SIZE_PENALTY = 0.004
+LOG_EYE_PENALTY = 0.02
 EXTRA_CORE_PENALTY = 0.1
+STRETCH_PENALTY = 0.2
 
 
 def outer_decay_km(maximum_ms: np.ndarray, latitude: np.ndarray) -> np.ndarray:
@@ -50,6 +61,12 @@ def core_share(maximum_ms: np.ndarray, latitude: np.ndarray) -> np.ndarray:
 def outer_profile(beyond_eyewall_km: np.ndarray, decay_km: np.ndarray, core: np.ndarray) -> np.ndarray:
     """The share of the eyewall's wind that blows so far outside it: Eq. 4, without the ramp at the eyewall."""
     return (1 - core) * np.exp(-beyond_eyewall_km / decay_km) + core * np.exp(-beyond_eyewall_km / INNER_DECAY_KM)
+
+
+def _outer_e_foldings(share: np.ndarray, core: np.ndarray, beyond_eyewall_km: np.ndarray) -> np.ndarray:
+    """How many times Eq. 4's outer term must fall by a factor of e, for that share of the wind to blow there."""
+    outer_share = share - core * np.exp(-beyond_eyewall_km / INNER_DECAY_KM)
+    return np.log(np.maximum((1 - core) / np.maximum(outer_share, 1e-3), 1))
 
 
 @dataclass(frozen=True)
@@ -89,15 +106,13 @@ class Vortex:
         range_km = np.maximum(np.sqrt(north_km**2 + east_km**2), 1e-3)
         unit_north = north_km / range_km
         unit_east = east_km / range_km
+        stretch = self.north_stretch * unit_north + self.east_stretch * unit_east
+        unstretched_km = range_km / (1 + stretch.clip(-MAX_STRETCH, MAX_STRETCH))
         eyewall_km = self._eyewall_km()
 
-        stretch = self.north_stretch * unit_north + self.east_stretch * unit_east
-        decay_km = self._decay_km(stretch.clip(-MAX_STRETCH, MAX_STRETCH))
-        core = (core_share(self.maximum_ms, self.latitude) + self.extra_core).clip(0, MAX_CORE_SHARE)
-
         # Each of the two shares is 1 on the other's side of the eyewall.
-        outer_share = outer_profile(np.maximum(range_km - eyewall_km, 0), decay_km, core)
-        inner_share = np.minimum(range_km / eyewall_km, 1) ** eye_power(self.maximum_ms, self.latitude)
+        outer_share = outer_profile(np.maximum(unstretched_km - eyewall_km, 0), self._decay_km(), self._core())
+        inner_share = np.minimum(unstretched_km / eyewall_km, 1) ** eye_power(self.maximum_ms, self.latitude)
         return inner_share * outer_share * self._eyewall_wind_ms(unit_north, unit_east)
 
     def value_at(self, north_km: np.ndarray, east_km: np.ndarray) -> np.ndarray:
@@ -105,79 +120,125 @@ class Vortex:
         return self.wind_ms(north_km, east_km)
 
     def reach_km(self, wind_ms: float) -> np.ndarray:
-        """A distance from the centre beyond which no wind is that strong."""
-        greatest_stretch = np.minimum(np.hypot(self.north_stretch, self.east_stretch), MAX_STRETCH)
-        slowest_decay_km = np.maximum(self._decay_km(greatest_stretch), INNER_DECAY_KM)
-        e_foldings = np.log(np.maximum(self.maximum_ms / wind_ms, 1))
-        reach_km = self._eyewall_km() + slowest_decay_km * e_foldings
-        return np.where(self.maximum_ms < wind_ms, 0, reach_km)
+        """A distance from the centre beyond which no wind is that strong.
+
+        Eq. 4's outer term alone gives a distance that is too short. The core's wind there is then the most that it
+        can add further out.
+        """
+        wanted_share = wind_ms / np.maximum(self.maximum_ms, wind_ms)
+        decay_km = np.maximum(self._decay_km(), INNER_DECAY_KM)
+        core = self._core()
+        at_least_km = decay_km * np.log(np.maximum((1 - core) / wanted_share, 1))
+        e_foldings = np.minimum(_outer_e_foldings(wanted_share, core, at_least_km), -np.log(wanted_share))
+        greatest_stretch = np.minimum(np.sqrt(self.north_stretch**2 + self.east_stretch**2), MAX_STRETCH)
+        reach_km = (self._eyewall_km() + decay_km * e_foldings) * (1 + greatest_stretch)
+        return reach_km * (self.maximum_ms >= wind_ms)
+
+    def sized(self, wind_ms: float, radius_km: np.ndarray) -> "Vortex":
+        """The same storm, with that wind reaching so far on average over all directions.
+
+        It gets a new `log_size`, and its eyewall moves by whatever that cannot give.
+        """
+        storm = replace(self, maximum_ms=np.maximum(self.maximum_ms, MIN_WIND_RATIO * wind_ms))
+        # A weak storm that moves fast has that wind only on its strong side, where it must reach further.
+        asymmetry_ms = storm._asymmetry_ms()
+        spread_ms = np.minimum(2 * asymmetry_ms, storm.maximum_ms - wind_ms)
+        share_of_directions = np.arccos(1 - spread_ms / asymmetry_ms) / np.pi
+        radius_km = radius_km / np.maximum(share_of_directions, MIN_SHARE_OF_DIRECTIONS)
+
+        beyond_eyewall_km = np.maximum(radius_km - storm._eyewall_km(), 0)
+        wanted_share = wind_ms / (storm.maximum_ms - spread_ms / 2)
+        e_foldings = _outer_e_foldings(wanted_share, storm._core(), beyond_eyewall_km)
+        average_km = outer_decay_km(storm.maximum_ms, storm.latitude) * e_foldings
+        # The ratio of the two distances, drawn towards 1 where they are short.
+        size = (beyond_eyewall_km * average_km + TELLING_REACH_KM**2) / (average_km**2 + TELLING_REACH_KM**2)
+        size = size.clip(*SIZE_LIMITS)
+
+        eyewall_km = np.maximum(radius_km - size * average_km, MIN_EYEWALL_KM)
+        log_eye = np.log(eyewall_km / radius_of_maximum_wind_km(storm.maximum_ms, storm.latitude))
+        return replace(self, log_size=np.log(size), log_eye=log_eye)
+
+    def quadrant_radii_km(self, winds_ms: np.ndarray) -> np.ndarray:
+        """How far those winds reach through the middle of each quadrant, which is the last axis, before any stretch.
+
+        The logarithm of Eq. 4 is convex, so Newton's method closes in from the eyewall.
+        """
+        decay_km = self._decay_km()
+        core = self._core()
+        wanted_share = winds_ms / self._eyewall_wind_ms(QUADRANT_NORTH, QUADRANT_EAST)
+        beyond_km = np.zeros(1)
+        for _ in range(NEWTON_STEPS):
+            outer = (1 - core) * np.exp(-beyond_km / decay_km)
+            inner = core * np.exp(-beyond_km / INNER_DECAY_KM)
+            fall_per_km = (outer / decay_km + inner / INNER_DECAY_KM) / (outer + inner)
+            beyond_km = np.maximum(beyond_km + np.log((outer + inner) / wanted_share) / fall_per_km, 0)
+        return np.where(wanted_share <= 1, self._eyewall_km() + beyond_km, 0)
 
     def _eyewall_km(self) -> np.ndarray:
         return radius_of_maximum_wind_km(self.maximum_ms, self.latitude) * np.exp(self.log_eye)
 
-    def _decay_km(self, stretch: np.ndarray) -> np.ndarray:
-        return outer_decay_km(self.maximum_ms, self.latitude) * np.exp(self.log_size) * (1 + stretch)
+    def _decay_km(self) -> np.ndarray:
+        return outer_decay_km(self.maximum_ms, self.latitude) * np.exp(self.log_size)
+
+    def _core(self) -> np.ndarray:
+        return (core_share(self.maximum_ms, self.latitude) + self.extra_core).clip(0, MAX_CORE_SHARE)
+
+    def _speed_ms(self) -> np.ndarray:
+        return np.maximum(np.sqrt(self.north_ms**2 + self.east_ms**2), 1e-6)
+
+    def _asymmetry_ms(self) -> np.ndarray:
+        """Half the difference between the eyewall's strong side and its weak side."""
+        return np.minimum(MOTION_SHARE * self._speed_ms(), self.maximum_ms / 4)
 
     def _eyewall_wind_ms(self, unit_north: np.ndarray, unit_east: np.ndarray) -> np.ndarray:
         """The eyewall's wind in that direction from the centre.
 
         The motion adds to the wind right of the track in the north, and left of it in the south.
         """
-        speed_ms = np.maximum(np.sqrt(self.north_ms**2 + self.east_ms**2), 1e-6)
         # From 1, square to the right of the track, to -1, square to the left.
-        rightward = (unit_east * self.north_ms - unit_north * self.east_ms) / speed_ms
+        rightward = (unit_east * self.north_ms - unit_north * self.east_ms) / self._speed_ms()
         towards_strong_side = np.where(self.latitude < 0, -rightward, rightward)
-        asymmetry_ms = np.minimum(MOTION_SHARE * speed_ms, self.maximum_ms / 4)
-        return self.maximum_ms - asymmetry_ms * (1 - towards_strong_side)
+        return self.maximum_ms - self._asymmetry_ms() * (1 - towards_strong_side)
 
 
 def fit_shape(
     state: tuple[float, float, float, float], winds_ms: np.ndarray, radii_km: np.ndarray, eye_km: float
 ) -> np.ndarray:
-    """The SHAPE that best gives the reported radii, by search. `state` is a Vortex's first four fields.
+    """The SHAPE that best gives the reported radii. `state` is a Vortex's first four fields.
 
-    `radii_km` is wind by quadrant, NaN where unreported, and `eye_km` is NaN if unreported.
+    `radii_km` is wind by quadrant, NaN where unreported, and `eye_km` is NaN if unreported. The size gives the mean
+    radius of the weakest wind that has one. The eye and the core are searched for, and the stretch takes the rest.
     """
     latitude, maximum_ms, north_ms, east_ms = map(np.asarray, state)
-    average_eye_km = radius_of_maximum_wind_km(maximum_ms, latitude)
-    log_eye = np.nan_to_num(np.log(eye_km / average_eye_km)).clip(*LOG_EYE_LIMITS)
-    # Core by size, with two more axes for the quadrant and the range.
-    candidates = Vortex(
-        latitude,
-        maximum_ms,
-        north_ms,
-        east_ms,
-        log_size=CANDIDATE_LOG_SIZES[:, None, None],
-        log_eye=np.asarray(log_eye),
-        extra_core=CANDIDATE_EXTRA_CORES[:, None, None, None],
-        north_stretch=np.asarray(0.0),
-        east_stretch=np.asarray(0.0),
-    )
-    costs = _fit_costs(candidates, winds_ms, radii_km)
+    if not (radii_km > 0).any():
+        return np.zeros(len(SHAPE))
+    reported_log_eye = np.log(eye_km / radius_of_maximum_wind_km(maximum_ms, latitude)).clip(*LOG_EYE_LIMITS)
+    log_eyes = CANDIDATE_LOG_EYES if np.isnan(eye_km) else [reported_log_eye]
+    # Each candidate has two more axes, for the wind and the quadrant.
+    log_eye, extra_core = (grid.reshape(-1, 1, 1) for grid in np.meshgrid(log_eyes, CANDIDATE_EXTRA_CORES))
+    zero = np.zeros(1)
+    unsized = Vortex(latitude, maximum_ms, north_ms, east_ms, zero, log_eye, extra_core, zero, zero)
+    weakest = (radii_km > 0).any(axis=1).argmax()
+    candidates = unsized.sized(winds_ms[weakest], QUADRANT_MEAN * np.nanmean(radii_km[weakest]))
 
-    # The quadrants share one core, and each takes its own best size.
-    cost_by_core = costs.min(axis=1).sum(axis=-1)
-    best_core = cost_by_core.argmin()
-    size_by_quadrant = np.exp(CANDIDATE_LOG_SIZES[costs[best_core].argmin(axis=0)])
+    known_km = np.nan_to_num(radii_km)
+    weights = ~np.isnan(radii_km) / (known_km.max(axis=1, keepdims=True) + MISS_SCALE_KM)
+    wanted = weights * QUADRANT_MEAN * known_km
+    unstretched = weights * candidates.quadrant_radii_km(winds_ms[:, None])
+    north_stretch = _best_stretch(unstretched, wanted, QUADRANT_NORTH)
+    east_stretch = _best_stretch(unstretched, wanted, QUADRANT_EAST)
+    misses = unstretched * (1 + north_stretch * QUADRANT_NORTH + east_stretch * QUADRANT_EAST) - wanted
 
-    # The four sizes are kept as their mean and their first harmonic.
-    mean_size = size_by_quadrant.mean()
-    relative_sizes = size_by_quadrant / mean_size
-    north_stretch = 2 * (relative_sizes * QUADRANT_NORTH).mean()
-    east_stretch = 2 * (relative_sizes * QUADRANT_EAST).mean()
-    return np.array([np.log(mean_size), log_eye, CANDIDATE_EXTRA_CORES[best_core], north_stretch, east_stretch])
+    penalties = LOG_EYE_PENALTY * log_eye**2 + EXTRA_CORE_PENALTY * extra_core**2
+    best = ((misses**2).sum(axis=(1, 2)) + penalties.ravel()).argmin()
+    # The eye is given before it was moved, since a scenario that is stronger would not need it moved.
+    shapes = candidates.log_size, log_eye, extra_core, north_stretch, east_stretch
+    return np.array([each[best].item() for each in shapes])
 
 
-def _fit_costs(candidates: Vortex, winds_ms: np.ndarray, radii_km: np.ndarray) -> np.ndarray:
-    """Core by size by quadrant: how badly each candidate misses the reported radii, with its penalties."""
-    north_km = QUADRANT_NORTH[:, None] * PROBED_RANGES_KM
-    east_km = QUADRANT_EAST[:, None] * PROBED_RANGES_KM
-    profiles_ms = candidates.wind_ms(north_km, east_km)
-    radii_by_wind = [np.where(profiles_ms >= wind_ms, PROBED_RANGES_KM, 0).max(axis=-1) for wind_ms in winds_ms]
-    candidate_radii_km = np.stack(radii_by_wind, axis=-2)
-
-    misses = (candidate_radii_km - QUADRANT_MEAN * radii_km) / (radii_km + MISS_SCALE_KM)
-    size_penalties = LOG_SIZE_PENALTY * CANDIDATE_LOG_SIZES[:, None] ** 2
-    core_penalties = EXTRA_CORE_PENALTY * CANDIDATE_EXTRA_CORES[:, None, None] ** 2
-    penalties = size_penalties + core_penalties
-    return np.nansum(misses**2, axis=-2) + penalties
+def _best_stretch(unstretched: np.ndarray, wanted: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    """For each candidate, the stretch in one direction that brings its radii nearest, by ridge regression."""
+    gains = unstretched * direction
+    covariance = (gains * (wanted - unstretched)).sum(axis=(1, 2), keepdims=True)
+    variance = (gains**2).sum(axis=(1, 2), keepdims=True)
+    return covariance / (variance + STRETCH_PENALTY)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from model.risk import scenarios
+from model.risk import scenarios, size
 from model.risk.exposure import Scenarios
 from model.risk.motion import Motion
 from model.risk.scenarios import Course, Outlook, Radii
@@ -21,12 +21,6 @@ from tasks.risk.merge import MergedStorm
 from tasks.risk.reports import AgencyReport, Fix
 from tasks.risk.state import State
 from tasks.sources.geography import is_land
-
-# The other centres' track errors at 24 h are about a fifth above NHC's.
-NHC_ERROR_SCALE = 1.0
-OTHER_ERROR_SCALE = 1.2
-# The profile was fitted to American hurricanes. Typhoons are larger: 3.7 degrees against 3.0 (Liu and Chan 1999).
-USUAL_SIZES = {"WP": 3.7 / 3.0}
 
 
 @dataclass(frozen=True)
@@ -75,10 +69,10 @@ class KnownStorm:
         return Outlook(
             past,
             day_of_year=self.at.timetuple().tm_yday,
-            usual_size=USUAL_SIZES.get(self.basin, 1.0),
+            basin=self.basin,
             official=official,
             issued_h=self._hours(forecast.issued_at) if forecast else 0.0,
-            error_scale=NHC_ERROR_SCALE if forecast and forecast.agency == "NHC" else OTHER_ERROR_SCALE,
+            is_by_nhc=forecast is not None and forecast.agency == "NHC",
             motion=self.motion,
             intensities=modelled.intensities if modelled else None,
             radii=self._radii(official or past, track[1:]),
@@ -207,14 +201,17 @@ class KnownStorm:
     def _radii(self, course: Course, leads: list[Fix]) -> Radii | None:
         """The shapes that fit the latest analysed radii, then those of the forecast's leads."""
         analysed = [self.merged.size_report.fixes[0]] if self.merged.size_report else []
-        fixes = [fix for fix in (*analysed, *leads) if fix.radii]
+        fixes = [fix for fix in (*analysed, *leads) if fix.radii and (fix.radii.radii_km[0] > 0).any()]
         if not fixes:
             return None
         hours = np.array([self._hours(fix.time) for fix in fixes])
         shapes = []
+        anomalies = []
         for fix, (north_ms, east_ms) in zip(fixes, course.motion_ms(hours), strict=True):
             assert fix.radii and fix.wind_ms
             state = fix.latitude, fix.wind_ms, north_ms, east_ms
             shapes.append(fit_shape(state, fix.radii.winds_ms, fix.radii.radii_km, fix.radii.eyewall_km))
+            gale_km = np.nanmean(fix.radii.radii_km[0])
+            anomalies.append(size.anomaly_of(self.basin, fix.wind_ms, fix.latitude, fix.radii.winds_ms[0], gale_km))
         winds_ms = np.array([fix.wind_ms for fix in fixes], float)
-        return Radii(hours, winds_ms, np.array(shapes).T)
+        return Radii(hours, winds_ms, np.array(anomalies), np.array(shapes).T)

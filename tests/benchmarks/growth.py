@@ -19,8 +19,8 @@ from tasks.sources.geography import is_land
 from warehouse.home import open_home
 from warehouse.query import connect
 
-FITTED_YEARS = (2001, 2020)
-CHECKED_YEARS = (2021, 2024)
+FITTED_YEARS = (2001, 2019)
+CHECKED_YEARS = (2020, 2024)
 STEP_H = 6
 SCENARIOS = 100
 FIXES = f"""
@@ -28,7 +28,7 @@ FIXES = f"""
     FROM tracks WHERE agency = 'USA' AND is_best_track AND wind_ms IS NOT NULL AND {IS_SYNOPTIC} AND year(time) >= 2000
     QUALIFY row_number() OVER (PARTITION BY storm_id, time ORDER BY source, track_id) = 1 ORDER BY storm_id, time
 """
-HEADER = """The gain in knots of a weak storm at sea, by NHC's and JTWC's best tracks of 2001-2020.
+HEADER = """The gain in knots of a weak storm at sea, by NHC's and JTWC's best tracks of 2001-2019.
 The columns are its trend, the wind and the latitude at which its class ends, the lead in hours, and the quantiles.
 Written by `python -m tests.benchmarks.growth --fit`."""
 
