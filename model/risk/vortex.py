@@ -231,8 +231,7 @@ def fit_shape(
 
     penalties = LOG_EYE_PENALTY * log_eye**2 + EXTRA_CORE_PENALTY * extra_core**2
     best = ((misses**2).sum(axis=(1, 2)) + penalties.ravel()).argmin()
-    # The eye is given before it was moved, since a scenario that is stronger would not need it moved.
-    shapes = candidates.log_size, log_eye, extra_core, north_stretch, east_stretch
+    shapes = candidates.log_size, candidates.log_eye, extra_core, north_stretch, east_stretch
     return np.array([each[best].item() for each in shapes])
 
 

@@ -8,7 +8,8 @@ import pandas as pd
 from scipy.special import ndtri
 
 from model.evaluation import resampling, scores
-from model.risk.errors import intensity_deviation_ms
+from model.risk.errors import DEVIATES, intensity_quantiles_ms
+from model.risk.plane import resampled
 from model.tcdm.config import LEADS_H
 from schemas.units import KNOTS_PER_MS
 from tasks.modelling.tcdm.proof import GAP_METRIC, PLAIN_METHOD, subset_of
@@ -20,8 +21,8 @@ ROWS = {("tcdm", "crps_kt"): "model", (PLAIN_METHOD, "crps_kt"): "plain", (PLAIN
 def plain_members_ms(official_ms: np.ndarray, count: int) -> np.ndarray:
     """Sample by lead by member: evenly spaced quantiles of the scenarios' errors round the official forecast."""
     deviates = ndtri((np.arange(count) + 0.5) / count)
-    deviation_ms = intensity_deviation_ms(np.array(LEADS_H), official_ms)
-    return (official_ms[..., None] + deviation_ms[..., None] * deviates).clip(min=0)
+    errors_ms = resampled(intensity_quantiles_ms(np.array(LEADS_H), official_ms), DEVIATES, deviates)
+    return (official_ms[..., None] + errors_ms).clip(min=0)
 
 
 def comparison_rows(
