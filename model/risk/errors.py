@@ -136,10 +136,8 @@ def intensity_deviation_ms(leads_h: np.ndarray, wind_ms: np.ndarray | float) -> 
 
 
 def intensity_errors_ms(leads_h: np.ndarray, wind_ms: np.ndarray | float, noise: CorrelatedNoise) -> np.ndarray:
-    """Scenario by lead: errors round an official wind. Without noise there are none, whatever their median."""
+    """Scenario by lead: errors round an official wind, whose median is 0."""
     deviates = noise.draw(leads_h, fitted("intensity")["forgetting"])
-    if noise.random is None:
-        return deviates
     quantiles_ms = intensity_quantiles_ms(leads_h, wind_ms)
     by_lead = [np.interp(drawn, DEVIATES, lead_ms) for drawn, lead_ms in zip(deviates.T, quantiles_ms, strict=True)]
     return np.transpose(by_lead)

@@ -85,7 +85,7 @@ class Scenarios:
         """For each place, False if no scenario can ever bring it any wind or seas."""
         if not self.longitude.size:
             return np.zeros(len(latitudes), bool)
-        return _is_near_box(self.latitude, self.longitude, latitudes, longitudes, MAX_REACH_KM)
+        return is_near_box(self.latitude, self.longitude, latitudes, longitudes, MAX_REACH_KM)
 
     def along(
         self,
@@ -236,7 +236,7 @@ def _rows_in_turn(arrays: list[np.ndarray]) -> np.ndarray:
     return np.stack(arrays)[rows % len(arrays), rows]
 
 
-def _is_near_box(
+def is_near_box(
     centre_latitudes: np.ndarray,
     centre_longitudes: np.ndarray,
     latitudes: np.ndarray,

@@ -27,7 +27,7 @@ UNFORECAST_TRACK_ERROR_RATIO = 3.0
 # Persistence misses the intensity by this many times as much as an official forecast.
 PERSISTENCE_ERROR_RATIO = 1.5
 # With no forecast even a depression may grow into anything, so it gets the errors of a storm of this strength.
-UNFORECAST_ERROR_WIND_MS = 60 * MS_PER_KNOT
+UNFORECAST_ERROR_WIND_MS = 65 * MS_PER_KNOT
 # How long each of SHAPE but the size lasts once it is no longer reported. Knaff et al. (2007) give asymmetries 32 h.
 SHAPE_LASTS_H = np.array([48, 48, 32, 32])
 
@@ -78,7 +78,7 @@ class Radii:
 
     hours: np.ndarray
     wind_ms: np.ndarray
-    # The logarithm of the gale radius over the usual one.
+    # How much larger than usual it is, as model/risk/size.py measures that.
     anomalies: np.ndarray
     # SHAPE by hour.
     shapes: np.ndarray
@@ -134,8 +134,8 @@ def with_wind_fields(
     latitude, longitude, wind_ms = (array.astype(np.float32) for array in (latitude, longitude, wind_ms))
     north_ms, east_ms = _hourly_motion_ms(latitude, longitude)
     unsized = Vortex(latitude, wind_ms, north_ms, east_ms, *_shapes(radii).astype(np.float32))
-    log_gale_km = size.usual_log_gale_km(basin, wind_ms, latitude) + _size_anomalies(radii, wind_ms, noise)
-    vortex = unsized.sized(GALE_MS, QUADRANT_MEAN * np.exp(log_gale_km))
+    gale_km = size.gale_radius_km(basin, wind_ms, latitude, _size_anomalies(radii, wind_ms, noise))
+    vortex = unsized.sized(GALE_MS, QUADRANT_MEAN * gale_km)
     whole_arrays = [np.ascontiguousarray(array, np.float32) for array in np.broadcast_arrays(*vortex.arrays())]
     return Scenarios(longitude, Vortex(*whole_arrays))
 
@@ -306,7 +306,8 @@ def _persisting_winds_ms(outlook: Outlook, noise: CorrelatedNoise) -> np.ndarray
         wind_ms = land.faded_ms(wind_ms, leads_h)
 
     erring_as_ms = wind_ms if outlook.is_closed else np.maximum(wind_ms, UNFORECAST_ERROR_WIND_MS)
-    return wind_ms + PERSISTENCE_ERROR_RATIO * _plain_errors_ms(erring_as_ms, past.hours[-1], noise)
+    deviation_ms = PERSISTENCE_ERROR_RATIO * errors.intensity_deviation_ms(leads_h, erring_as_ms)
+    return wind_ms + deviation_ms * _hourly(noise.draw(SIX_HOURLY_HOURS - past.hours[-1]), SIX_HOURLY_HOURS)
 
 
 def _modelled_winds_ms(intensities: Intensities, latitude: np.ndarray, noise: CorrelatedNoise) -> np.ndarray:
@@ -349,12 +350,13 @@ def _shapes(radii: Radii | None) -> np.ndarray:
 
 
 def _size_anomalies(radii: Radii | None, wind_ms: np.ndarray, noise: CorrelatedNoise) -> np.ndarray:
-    """Scenario by hour: the logarithm of the gale radius over the usual one."""
-    deviates = _hourly(noise.draw(TWICE_DAILY_HOURS, fitted("usual_size")["forgetting"]), TWICE_DAILY_HOURS)
+    """Scenario by hour: how much larger than usual the storm is."""
+    persistence = size.Persistence(**fitted("size_persistence"))
+    deviates = _hourly(noise.draw(TWICE_DAILY_HOURS, persistence.forgetting), TWICE_DAILY_HOURS)
     if not radii:
-        return fitted("usual_size")["deviation"] * deviates
+        return deviates
     reported_ms = resampled(radii.wind_ms, radii.hours, HOURS)
-    mean, deviation = size.Persistence(**fitted("size_persistence")).anomaly(
+    mean, deviation = persistence.anomaly(
         resampled(radii.anomalies, radii.hours, HOURS),
         leads_h=HOURS - min(radii.hours[0], 0),
         since_radii_h=np.maximum(HOURS - radii.hours[-1], 0),

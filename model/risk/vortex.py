@@ -18,6 +18,7 @@ QUADRANT_NORTH = np.array([1, -1, -1, 1]) / 2**0.5
 QUADRANT_EAST = np.array([1, 1, -1, -1]) / 2**0.5
 MAX_CORE_SHARE = 0.7
 MAX_STRETCH = 0.8
+NEWTON_STEPS = 2
 
 # The fields of a Vortex that are fitted to reported radii.
 SHAPE = ("log_size", "log_eye", "extra_core", "north_stretch", "east_stretch")
@@ -34,7 +35,6 @@ MIN_SHARE_OF_DIRECTIONS = 0.5
 CANDIDATE_LOG_EYES = np.linspace(-0.75, 1.25, 9)
 CANDIDATE_EXTRA_CORES = np.linspace(-0.3, 0.4, 8)
 LOG_EYE_LIMITS = (-1, 1.5)
-NEWTON_STEPS = 3
 # A miss counts as a share of its wind's greatest radius plus this, so that the smallest radii do not rule the fit.
 MISS_SCALE_KM = 60
 # Where the radii do not decide, these penalties choose the average storm.
@@ -58,14 +58,28 @@ def core_share(maximum_ms: np.ndarray, latitude: np.ndarray) -> np.ndarray:
     return np.maximum(0.0696 + 0.0049 * maximum_ms - 0.0064 * np.abs(latitude), 0)
 
 
-def outer_profile(beyond_eyewall_km: np.ndarray, decay_km: np.ndarray, core: np.ndarray) -> np.ndarray:
+def outer_profile(beyond_km: np.ndarray, decay_km: np.ndarray, core: np.ndarray) -> np.ndarray:
     """The share of the eyewall's wind that blows so far outside it: Eq. 4, without the ramp at the eyewall."""
-    return (1 - core) * np.exp(-beyond_eyewall_km / decay_km) + core * np.exp(-beyond_eyewall_km / INNER_DECAY_KM)
+    return (1 - core) * np.exp(-beyond_km / decay_km) + core * np.exp(-beyond_km / INNER_DECAY_KM)
 
 
-def _outer_e_foldings(share: np.ndarray, core: np.ndarray, beyond_eyewall_km: np.ndarray) -> np.ndarray:
+def beyond_eyewall_km(share: np.ndarray, decay_km: np.ndarray, core: np.ndarray) -> np.ndarray:
+    """The inverse of `outer_profile`.
+
+    The profile's logarithm is convex, so Newton's method closes in from where its outer term alone has that share.
+    """
+    beyond_km = decay_km * np.log(np.maximum((1 - core) / share, 1))
+    for _ in range(NEWTON_STEPS):
+        outer = (1 - core) * np.exp(-beyond_km / decay_km)
+        inner = core * np.exp(-beyond_km / INNER_DECAY_KM)
+        fall_per_km = (outer / decay_km + inner / INNER_DECAY_KM) / (outer + inner)
+        beyond_km = np.maximum(beyond_km + np.log((outer + inner) / share) / fall_per_km, 0)
+    return beyond_km
+
+
+def _outer_e_foldings(share: np.ndarray, core: np.ndarray, beyond_km: np.ndarray) -> np.ndarray:
     """How many times Eq. 4's outer term must fall by a factor of e, for that share of the wind to blow there."""
-    outer_share = share - core * np.exp(-beyond_eyewall_km / INNER_DECAY_KM)
+    outer_share = share - core * np.exp(-beyond_km / INNER_DECAY_KM)
     return np.log(np.maximum((1 - core) / np.maximum(outer_share, 1e-3), 1))
 
 
@@ -146,32 +160,24 @@ class Vortex:
         share_of_directions = np.arccos(1 - spread_ms / asymmetry_ms) / np.pi
         radius_km = radius_km / np.maximum(share_of_directions, MIN_SHARE_OF_DIRECTIONS)
 
-        beyond_eyewall_km = np.maximum(radius_km - storm._eyewall_km(), 0)
+        beyond_km = np.maximum(radius_km - storm._eyewall_km(), 0)
         wanted_share = wind_ms / (storm.maximum_ms - spread_ms / 2)
-        e_foldings = _outer_e_foldings(wanted_share, storm._core(), beyond_eyewall_km)
-        average_km = outer_decay_km(storm.maximum_ms, storm.latitude) * e_foldings
+        core = storm._core()
+        average_decay_km = outer_decay_km(storm.maximum_ms, storm.latitude)
+        average_km = average_decay_km * _outer_e_foldings(wanted_share, core, beyond_km)
         # The ratio of the two distances, drawn towards 1 where they are short.
-        size = (beyond_eyewall_km * average_km + TELLING_REACH_KM**2) / (average_km**2 + TELLING_REACH_KM**2)
+        size = (beyond_km * average_km + TELLING_REACH_KM**2) / (average_km**2 + TELLING_REACH_KM**2)
         size = size.clip(*SIZE_LIMITS)
 
-        eyewall_km = np.maximum(radius_km - size * average_km, MIN_EYEWALL_KM)
+        reached_km = beyond_eyewall_km(wanted_share, size * average_decay_km, core)
+        eyewall_km = np.maximum(radius_km - reached_km, MIN_EYEWALL_KM)
         log_eye = np.log(eyewall_km / radius_of_maximum_wind_km(storm.maximum_ms, storm.latitude))
         return replace(self, log_size=np.log(size), log_eye=log_eye)
 
     def quadrant_radii_km(self, winds_ms: np.ndarray) -> np.ndarray:
-        """How far those winds reach through the middle of each quadrant, which is the last axis, before any stretch.
-
-        The logarithm of Eq. 4 is convex, so Newton's method closes in from the eyewall.
-        """
-        decay_km = self._decay_km()
-        core = self._core()
+        """How far those winds reach through the middle of each quadrant, on the last axis, before any stretch."""
         wanted_share = winds_ms / self._eyewall_wind_ms(QUADRANT_NORTH, QUADRANT_EAST)
-        beyond_km = np.zeros(1)
-        for _ in range(NEWTON_STEPS):
-            outer = (1 - core) * np.exp(-beyond_km / decay_km)
-            inner = core * np.exp(-beyond_km / INNER_DECAY_KM)
-            fall_per_km = (outer / decay_km + inner / INNER_DECAY_KM) / (outer + inner)
-            beyond_km = np.maximum(beyond_km + np.log((outer + inner) / wanted_share) / fall_per_km, 0)
+        beyond_km = beyond_eyewall_km(wanted_share, self._decay_km(), self._core())
         return np.where(wanted_share <= 1, self._eyewall_km() + beyond_km, 0)
 
     def _eyewall_km(self) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy.special import expit
 from model.core.units import MS_PER_KNOT
 from model.risk.climate import BASINS, STEP_H, Climate, in_season, values_at
 from model.risk.exposure import HOURS, MAX_REACH_KM, Scenarios
-from model.risk.exposure import _is_near_box as is_near_box
+from model.risk.exposure import is_near_box as is_near_box
 from model.risk.plane import moved, offsets_km
 from model.risk.scenarios import GALE_MS, KM_PER_H_PER_MS, MAX_WIND_MS, IsLand
 from model.risk.vortex import SHAPE, Vortex

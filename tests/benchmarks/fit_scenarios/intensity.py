@@ -28,6 +28,8 @@ def fit(leads):
 
 
 def _quantiles_kt(leads, wind_kt):
+    """Less their median, since the official forecast is the centre of the scenarios."""
     widths_away = np.log(leads["wind_ms"] / MS_PER_KNOT / wind_kt) / KERNEL_WIDTH
     weights = np.exp(-(widths_away**2) / 2) * recency(leads["year"])
-    return np.quantile(leads["error_kt"], ndtr(errors.DEVIATES), weights=weights, method="inverted_cdf")
+    quantiles_kt = np.quantile(leads["error_kt"], ndtr(errors.DEVIATES), weights=weights, method="inverted_cdf")
+    return quantiles_kt - quantiles_kt[errors.DEVIATES == 0]

@@ -40,7 +40,9 @@ def fit(leads):
 
 def along_and_across_km(leads):
     """How far the truth lay ahead of the forecast, and to its right."""
-    north_km, east_km = offsets_km(leads["latitude"], leads["longitude"], leads["true_latitude"], leads["true_longitude"])
+    north_km, east_km = offsets_km(
+        leads["latitude"], leads["longitude"], leads["true_latitude"], leads["true_longitude"]
+    )
     heading_rad = np.arctan2(leads["east_km_per_h"], leads["north_km_per_h"])
     along_km = north_km * np.cos(heading_rad) + east_km * np.sin(heading_rad)
     across_km = east_km * np.cos(heading_rad) - north_km * np.sin(heading_rad)

@@ -125,7 +125,7 @@ def test_tcdm_leaves_an_official_forecast_alone_and_its_weakest_members_dissipat
     outlook = westward(intensities=Intensities(np.array([0.0, 24, 120]), members_ms, np.array([0, 0, 0.4])))
     official = sample(outlook, at_sea, RANDOM(0)).vortex.maximum_ms
     alone = sample(replace(outlook, official=None), at_sea, RANDOM(0)).vortex.maximum_ms
-    assert np.median(official[:, 24]) == pytest.approx(50, abs=1.5) and alone[:, 24].max() == 30
+    assert np.median(official[:, 24]) == pytest.approx(50, abs=0.8) and alone[:, 24].max() == 30
     assert (alone[:, 120] == 0).mean() == 0.4 and alone[alone[:, 120] > 0, 120].min() > 24
 
 
