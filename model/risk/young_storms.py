@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from model.core.units import MS_PER_KNOT
 from model.risk.climate import BASINS, STEP_H, Climate, in_season, values_at
@@ -43,6 +42,10 @@ class Lives:
     longitude: np.ndarray
     wind_ms: np.ndarray
 
+    def select(self, storms: np.ndarray) -> "Lives":
+        arrays = self.owners, self.start_h, self.latitude, self.longitude, self.wind_ms
+        return Lives(*(array[storms] for array in arrays))
+
 
 def gain_predictors(wind_ms: np.ndarray, last_gain_ms: np.ndarray, age_h: np.ndarray | float) -> np.ndarray:
     """Storm by predictor, for the wind that a step at sea adds. `age_h` counts from the first gale."""
@@ -65,6 +68,11 @@ def size_predictors(wind_ms: np.ndarray, latitude: np.ndarray) -> np.ndarray:
     """Along a last axis, for the log of the size. A depression is as large as it will be at its first gale."""
     log_strength = np.log(np.maximum(wind_ms / GALE_MS, 1))
     return _columns(np.exp(-4 * log_strength), log_strength, _poleward(latitude))
+
+
+def chance_of(log_odds: np.ndarray) -> np.ndarray:
+    """The logistic function. SciPy has it, but importing that would slow every voyage."""
+    return (1 + np.tanh(log_odds / 2)) / 2
 
 
 def _poleward(latitude: np.ndarray) -> np.ndarray:
@@ -93,7 +101,7 @@ class Nursery:
 
     def lives(self, onsets: Onsets, random: np.random.Generator) -> Lives:
         """Each storm from just before its first gale to the scenarios' end."""
-        step_count = int((HOURS[-1] - onsets.hours.min()) // STEP_H) + 1
+        step_count = max(int((HOURS[-1] - onsets.hours.min()) // STEP_H), 0) + 1
         latitude, longitude = self.tracks(onsets.latitude, onsets.longitude, step_count, random)
         wind_ms = self._winds_ms(latitude, longitude, random)
 
@@ -146,7 +154,7 @@ class Nursery:
             gain_ms = np.where(is_over_land[:, step + 1], strengths @ climate.inland_weights, at_sea_ms)
 
             endings = ending_predictors(wind_ms, latitude[:, step], is_over_land[:, step])
-            goes_on = (wind_ms > 0) & (lots[:, step] >= expit(endings @ climate.ending_weights))
+            goes_on = (wind_ms > 0) & (lots[:, step] >= chance_of(endings @ climate.ending_weights))
             winds_ms[:, step + 1] = np.where(goes_on, (wind_ms + gain_ms).clip(0, MAX_WIND_MS), 0)
         return winds_ms
 

@@ -12,6 +12,7 @@ from model.risk.scenarios import GALE_MS
 from schemas.period import WARNING_DELAY, WARNING_GRACE, Period
 from schemas.units import utc_now
 from tasks.risk.coverage import Coverage, Evidence
+from tasks.risk.ensemble_runs import EnsembleRuns
 from tasks.risk.intensity import ModelledIntensities
 from tasks.risk.known import Disturbance, KnownStorms
 from tasks.risk.merge import MergedStorm, merge_storms
@@ -75,6 +76,7 @@ class StormHistory:
         end = period.end + CYCLE_JUDGED_AFTER
         self.reports = read_reports(connection, Period(period.start - STORM_MEMORY, end))
         self.evidence = Evidence(connection, Period(period.start, end))
+        self.ensembles = EnsembleRuns(connection, period)
         self.motion = cache(partial(fit_motion, connection))
         self.intensities = ModelledIntensities(home, connection, period) if uses_tcdm else None
 
@@ -94,7 +96,9 @@ class StormHistory:
                 storms.append(self._guided(KnownStorm(storm, basin, state, at), fitted_before))
         gaps = unread_storms(merged, coverage, at) | coverage.gaps
         vouchers = {basin: voucher for basin, voucher in coverage.vouchers.items() if basin not in gaps}
-        return KnownStorms(at, storms, _disturbances(merged, basins, coverage), vouchers, gaps, viewpoint.judged_at)
+        disturbances = _disturbances(merged, basins, coverage)
+        ensemble = self.ensembles.newest(at, viewpoint.judged_at)
+        return KnownStorms(at, storms, disturbances, vouchers, gaps, viewpoint.judged_at, ensemble)
 
     def _guided(self, storm: KnownStorm, fitted_before: datetime | None) -> KnownStorm:
         """Adds our own guidance. A statistical track has not been shown to improve an official one."""

@@ -15,7 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from schemas.settings import Settings
 from schemas.units import utc_now
-from tasks.simulation import archives, cds
+from tasks.simulation import archives, cds, ensemble
 from tasks.simulation.archives import gridsat
 from tasks.simulation.live import LiveServices
 from tasks.simulation.weather import SEASONS, Season, season_active_at
@@ -66,6 +66,7 @@ class StandIn:
         # Made once for the several range requests of one download.
         self.image = lru_cache(maxsize=32)(self._image)
         self.live = LiveServices(lambda: live_season or self.season)
+        self.ensemble = ensemble.EnsembleService(lambda: live_season or self.season)
         self.jobs: dict[str, cds.Job] = {}
         # Every call, as its method and path.
         self.calls: list[tuple[str, str]] = []
@@ -96,13 +97,21 @@ class StandIn:
         job = self.jobs.get(rest.removesuffix(".nc"))
         if service == "results" and job:
             return Reply(200, job.content, {"Content-Type": "application/netcdf"})
-        content = ARCHIVES[service].answer(self, rest) if service in ARCHIVES else self.live.answer(path, query)
+        content = self._file(path, query)
         if content is not None:
             return Reply(200, content, {"Accept-Ranges": "bytes"})
         # JTWC's server refuses what it lacks.
         if service == "jtwc-warnings":
             return Reply(403)
         return Reply(404, b"<html><body>Not Found</body></html>", {"Content-Type": "text/html"})
+
+    def _file(self, path: str, query: str) -> bytes | None:
+        service, _, rest = path.removeprefix("/").partition("/")
+        if service in ARCHIVES:
+            return ARCHIVES[service].answer(self, rest)
+        if service == "ensemble":
+            return self.ensemble.answer(rest)
+        return self.live.answer(path, query)
 
     def _image(self, time: datetime) -> bytes:
         return gridsat.image_file(self.season, time, self.has_vapour)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -17,7 +18,10 @@ from schemas.units import utc_now
 from warehouse.commit import Scope
 from warehouse.home import Home
 from warehouse.query import connect, read_table
-from warehouse.scenes import Image
+
+# rasterio would slow every voyage.
+if TYPE_CHECKING:
+    from warehouse.scenes import Image
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class Batch:
     # The stored rows that this file replaces, dropped ones too.
     replacing: Scope | None = None
     # Gone through once, and only if the rows pass.
-    scenes: Iterable[Image] = ()
+    scenes: Iterable["Image"] = ()
     # Rows for the tracks table, from a file that also says where its storms were. They decide each row's storm_id.
     tracks: pd.DataFrame | None = None
     # What the reader assumed, for the user to see.

@@ -9,6 +9,7 @@ from tasks.sources import (
     cma,
     cma_live,
     cmorph,
+    ensemble,
     era5,
     gfs,
     gmgsi,
@@ -47,6 +48,7 @@ _IN_ORDER: tuple[Source, ...] = (
     cma_live.SOURCE,
     gfs.SOURCE,
     gmgsi.SOURCE,
+    ensemble.SOURCE,
 )
 SOURCES = {source.name: source for source in _IN_ORDER}
 
