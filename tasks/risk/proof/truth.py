@@ -71,7 +71,8 @@ class BestTrack:
         hours = HOURS[(fix_hours[0] <= HOURS) & (fix_hours[-1] >= HOURS)]
         if not len(hours):
             return first_hours
-        centres = resampled(self._centres, fix_hours, hours)
+        centre_latitudes, centre_longitudes = resampled(self._centres, fix_hours, hours)
+        centres = centre_latitudes, centre_longitudes
         radii_km = resampled(self._radii_km, fix_hours, hours)
         near = np.flatnonzero(_may_be_covered(centres, radii_km.max(), latitudes, longitudes))
 
@@ -101,9 +102,12 @@ class BestTrack:
         return radii_km.T.reshape(len(THRESHOLDS_KT), len(QUADRANTS), -1)
 
 
-def _may_be_covered(centres: np.ndarray, radius_km: float, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
+def _may_be_covered(
+    centres: tuple[np.ndarray, np.ndarray], radius_km: float, latitudes: np.ndarray, longitudes: np.ndarray
+) -> np.ndarray:
     """Whether each place is inside a circle that holds that radius round every centre."""
-    middle = centres[:, centres.shape[1] // 2]
+    halfway = len(centres[0]) // 2
+    middle = centres[0][halfway], centres[1][halfway]
     track_radius_km = distance_km(*middle, *centres).max()
     return distance_km(*middle, latitudes, longitudes) < track_radius_km + radius_km
 
