@@ -11,7 +11,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from flows.dashboard import files, models, warehouse
+from flows.dashboard import files, models, today, voyage, warehouse, waypoint
 from flows.dashboard.access import Access
 from flows.dashboard.runs import Runs
 from flows.dashboard.site import Site, take_turn
@@ -21,7 +21,7 @@ from schemas.errors import CyclaneError, damage_behind
 from warehouse.home import Home
 
 # `files` comes last, as it takes any address.
-PAGES = (warehouse, models, files)
+PAGES = (today, waypoint, warehouse, models, files)
 NOT_FOUND = "There is nothing at this address. Briefings and checked voyages are deleted after a while."
 
 
@@ -44,16 +44,19 @@ def guarded_dashboard(home: Home, host: str, login: str | None, runs: Runs, besi
 
 def public_urls(home: Home) -> list[str]:
     """The other addresses at which people open the server."""
-    url = home.settings.public_url
-    if url and not origin_of(url):
-        raise CyclaneError("The setting public_url is not an address; write it as https://cyclane.example.org.")
-    return [url] if url else []
+    urls = {"public_url": home.settings.public_url, "dashboard_url": home.settings.dashboard_url}
+    for name, url in urls.items():
+        if url and not origin_of(url):
+            raise CyclaneError(f"The setting {name} is not an address; write it as https://cyclane.example.org.")
+    return [url for url in urls.values() if url]
 
 
 def _pages(site: Site) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.site = site
     app.mount(f"{DASHBOARD_PATH}/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    # Its slow requests wait in a line of their own.
+    app.include_router(voyage.router, prefix=DASHBOARD_PATH)
     for page in PAGES:
         app.include_router(page.router, prefix=DASHBOARD_PATH, dependencies=[Depends(take_turn)])
     for kind in (CyclaneError, duckdb.Error, OSError, HTTPException, RequestValidationError):

@@ -27,6 +27,11 @@ def time_text(time: datetime) -> str:
     return f"{day} {time:%H:%M} UTC"
 
 
+def hour_text(time: datetime) -> str:
+    """A time within the forecast, under a heading that says UTC."""
+    return f"{time:%a} {time.day}, {time:%H:%M}"
+
+
 def age_text(time: datetime) -> str:
     """How long ago that was, such as 40 min, 7 h or 3 days."""
     age_h = max((utc_now() - time) / HOUR, 0)
@@ -56,6 +61,7 @@ FILTERS: dict[str, Callable] = {
     "day": day_text,
     "days": days_text,
     "time": time_text,
+    "hour": hour_text,
     "age": age_text,
     "counted": count_text,
     "number": number_text,

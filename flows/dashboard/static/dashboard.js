@@ -5,8 +5,11 @@ const REFRESH_MS = 60_000;
 // Today is left open for days, so it fetches itself again, and says so when it cannot.
 async function refresh() {
   const main = document.querySelector("main");
+  const url = new URL(location.pathname + location.search, location.origin);
+  // What a form did is said once.
+  url.searchParams.delete("done");
   try {
-    const reply = await fetch(location.origin + location.pathname, { signal: AbortSignal.timeout(REFRESH_MS / 2) });
+    const reply = await fetch(url, { signal: AbortSignal.timeout(REFRESH_MS / 2) });
     const page = new DOMParser().parseFromString(await reply.text(), "text/html");
     replaceKeepingPlace(main, page.querySelector("main"));
     document.title = page.title;
