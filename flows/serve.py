@@ -20,10 +20,17 @@ from schemas.errors import CyclaneError
 from warehouse.home import Home
 
 
-def serve(home: Home, host: str, port: int, on_ready: Callable[[str, str | None], None]) -> None:
+def serve(
+    home: Home,
+    host: str,
+    port: int,
+    on_ready: Callable[[str, str | None], None],
+    meanwhile: Callable[[], None] = lambda: None,
+) -> None:
     """Runs the schedules, and the runs started from the UI, until interrupted.
 
     `on_ready` is given the UI's address and the dashboard's, which another Prefect server does not have.
+    `meanwhile` is work to do while our own server starts.
     """
     _require_safe_address(host, environment.server_login())
     configure_prefect(home)
@@ -38,6 +45,7 @@ def serve(home: Home, host: str, port: int, on_ready: Callable[[str, str | None]
         else:
             with home.lock(SERVER_START_LOCK):
                 server = stack.enter_context(running_server(home.folder("prefect"), host, port, has_ui=True))
+                meanwhile()
                 server.wait_until_ready()
             api_url = server.api_url
             environment.use_prefect_server(api_url)

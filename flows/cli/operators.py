@@ -12,7 +12,7 @@ Host = Annotated[str, typer.Option(metavar="ADDRESS", help="Any but loopback nee
 
 
 def demo(
-    serve: Annotated[bool, typer.Option("--serve", help="Open the Prefect UI, to start the backfill by hand.")] = False,
+    serve: Annotated[bool, typer.Option("--serve", help="Serve the dashboard and the Prefect UI instead.")] = False,
     port: Port = 4200,
 ) -> None:
     """Run the whole job on a few simulated storms.

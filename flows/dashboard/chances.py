@@ -9,7 +9,7 @@ from tasks.reports.bulletin import chance_text
 from tasks.reports.risks import SAME_CHANCE
 from warehouse.query import Connection, rows_of
 
-# From this chance of a gale a waypoint is at risk, and from the next a gale is likely there.
+# From this chance of a gale or of high seas a waypoint is at risk, and from the next a gale is likely there.
 AT_RISK = 0.05
 LIKELY = 0.5
 # The chances at which a cell takes its next colour, as the maps do.
@@ -26,11 +26,11 @@ WAYPOINTS = f"""
         FROM wind_risk WHERE NOT is_hindcast AND issued_at = $issued_at GROUP BY waypoint_id
     )
     SELECT waypoint_id, name, issue.* EXCLUDE (waypoint_id), CASE
-        WHEN p34 >= {LIKELY} THEN 'avoid' WHEN p34 >= {AT_RISK} THEN 'caution'
+        WHEN p34 >= {LIKELY} THEN 'avoid' WHEN greatest(p34, p_seas4) >= {AT_RISK} THEN 'caution'
         WHEN status = 'assessed' AND NOT $is_stale THEN 'clear' ELSE 'unknown' END AS level
     FROM waypoints LEFT JOIN issue USING (waypoint_id)
     ORDER BY list_position({LEVELS}, level), round(p34 / {SAME_CHANCE}) DESC, round(p34_24 / {SAME_CHANCE}) DESC,
-        p64 DESC, p50 DESC, waypoint_id
+        p64 DESC, p50 DESC, p_seas4 DESC, waypoint_id
 """
 
 

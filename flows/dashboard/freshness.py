@@ -9,11 +9,10 @@ from tasks.reports.last_night import read_last_night
 from tasks.reports.overview import Overview
 from tasks.reports.status import NIGHT_OVERDUE_AFTER
 from tasks.sources.feeds.registry import FEEDS
+from tasks.voyage.fleet.standing import STALE_AFTER
 from warehouse.home import Home
 from warehouse.query import Connection, rows_of
 
-# The next live run is due a cycle after the last, and is given an hour.
-STALE_AFTER = CYCLE + HOUR
 # GFS is most of a cycle old when a run first reads it.
 WEATHER_STALE_AFTER = STALE_AFTER + CYCLE
 MADIFF_INPUTS = {"gfs": "GFS weather", "gmgsi": "GMGSI imagery"}
@@ -66,7 +65,7 @@ def madiff_input_ages(connection: Connection) -> list[InputAge]:
     fetched_at = dict(connection.execute(FETCHED).fetchall())
     [(is_used,)] = connection.execute(HAS_MADIFF).fetchall()
     if not is_used:
-        unused = "Unused, as no MADiff is current"
+        unused = "unused, as no MADiff is current"
         return [InputAge(title, fetched_at.get(source), "", unused) for source, title in MADIFF_INPUTS.items()]
     return [_judged(title, fetched_at.get(source), WEATHER_STALE_AFTER) for source, title in MADIFF_INPUTS.items()]
 

@@ -15,7 +15,7 @@ CLAUSES = {
     ("ship", "unknown"): ("is not fully assessed", "are not fully assessed"),
     ("waypoint", "unknown"): ("is not fully assessed", "are not fully assessed"),
     ("ship", "caution"): ("needs caution", "need caution"),
-    ("waypoint", "caution"): ("may have a gale", "may have a gale"),
+    ("waypoint", "caution"): ("may have a gale or high seas", "may have a gale or high seas"),
 }
 CLAUSES_IN_HEADING = 2
 CURE = "Check that `cyclane serve` or the workers are running."

@@ -6,7 +6,7 @@ import sys
 from datetime import timedelta
 from pathlib import Path
 
-from flows.demo.run import FIRST_DAY, LAST_DAY, ROUTE_FILE, SHOWN_AT
+from flows.demo.run import FIRST_DAY, LAST_DAY, ROUTE_FILE, SHOWN_AT, SPEED_KT
 from warehouse.home import Home
 
 TIME_FORMAT = "%Y-%m-%dT%H:%M"
@@ -27,10 +27,16 @@ def next_commands(home: Home) -> list[str]:
     ]
 
 
+def dashboard_command(home: Home) -> str:
+    return f"{_cyclane_in(home)} demo --serve"
+
+
 def ui_guide(home: Home) -> str:
-    """How to start the demo's backfill from the Prefect UI. Its paths are relative to the present working folder."""
+    """What to try while the demo is served. Its paths are relative to the present working folder."""
     return (
-        "Open Deployments, then backfill, then Run and Custom run. Give the storm Simalpha and the season 2021, "
+        f"In the dashboard, check the route {_short_path(home.path / ROUTE_FILE)} at {SPEED_KT} kt, "
+        "or fill the warehouse's gap.\n"
+        "In Prefect, open Deployments, backfill, Run and Custom run. Give the storm Simalpha and the season 2021, "
         f"or the days {FIRST_DAY} to {LAST_DAY} for the whole job.\n"
         f"Meanwhile, in another terminal: {_cyclane_in(home)} status\n"
         "Ctrl-C stops it."

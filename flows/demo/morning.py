@@ -11,11 +11,10 @@ from tasks.download.feeds import read_feeds
 from tasks.download.periods import keep_complete
 from tasks.risk.known import KnownStorms
 from tasks.risk.table import issue_live_risk
-from tasks.risk.weather import Weather
 from tasks.sources.base import Wanted
 from tasks.sources.feeds.client import UNATTENDED
 from tasks.sources.registry import SOURCES
-from tasks.voyage.fleet.assess import assess_fleet
+from tasks.voyage.fleet.assess import assess_fleet, present_weather
 from tasks.voyage.fleet.ships import add_ship
 from tasks.voyage.overview import write_overview
 from tasks.voyage.request import VoyageRequest
@@ -67,7 +66,7 @@ def simulate_morning(home: Home) -> KnownStorms:
     for ship in FLEET:
         departs_at = utc_now().replace(minute=0, second=0, microsecond=0) + timedelta(hours=ship.departs_in_h)
         add_ship(home, ship.name, _route_of(ship), VoyageRequest(departs_at, ship.speed_kt))
-    weather = Weather(known)
+    weather = present_weather(home, uses_tcdm=False)
     assess_fleet(home, weather)
     write_overview(home, weather)
     return known

@@ -1,20 +1,19 @@
 """The demo's steps: a backfill with its models, today's chances, and one ship's briefing."""
 
 from datetime import date, timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from flows.demo.morning import simulate_morning
 from flows.runtime.connection import prefect_session
 from schemas.errors import CyclaneError
 from tasks.console import log
-from tasks.download.feeds import read_feeds
 from tasks.ingest.load import File, ingest
 from tasks.reports.bulletin import Bulletin
 from tasks.reports.risks import read_risks, risk_bulletin
-from tasks.risk.table import issue_live_risk
 from tasks.simulation.feeds import deck_text
 from tasks.simulation.weather import DEMO_SEASON
 from tasks.sources.base import Context
-from tasks.sources.feeds.client import UNATTENDED
 from tasks.sources.registry import SOURCES
 from tasks.voyage.answer import answer_voyage
 from tasks.voyage.request import VoyageRequest
@@ -69,17 +68,21 @@ def _load_advisories(home: Home) -> None:
 
 
 def risk_today(home: Home) -> Bulletin:
-    """Reads the feeds and gives each waypoint's chances, as a live run does, for simulated storms active now."""
-    read_feeds(home, UNATTENDED)
-    issued_at = issue_live_risk(home).at
+    """Each waypoint's chances, as a live run gives them, for simulated storms that are active now."""
+    issued_at = simulate_morning(home).at
     risks = read_risks(home, [issued_at], is_live=True)
     return risk_bulletin(risks, home.is_simulated)
 
 
+def write_route(home: Home) -> Path:
+    path = home.path / ROUTE_FILE
+    path.write_text(ROUTE_CSV)
+    return path
+
+
 def brief_voyage(home: Home) -> Briefing:
     """Writes the route and the briefing of a ship that means to cross ahead of the last storm."""
-    route_path = home.path / ROUTE_FILE
-    route_path.write_text(ROUTE_CSV)
+    route_path = write_route(home)
     weather = weather_at(home, SHOWN_AT, is_replay=True)
     request = VoyageRequest(DEPARTS_AT, SPEED_KT)
     answer = answer_voyage(weather, read_route(route_path), request, is_replay=True, is_simulated=home.is_simulated)

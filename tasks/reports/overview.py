@@ -1,4 +1,4 @@
-"""The storms as the last live run knew them, with their maps. It is kept in the home, so that a page need draw nothing."""
+"""The storms as the last live run knew them, with their maps. The home keeps it, so that a page draws nothing."""
 
 from datetime import datetime
 from typing import Literal
@@ -11,24 +11,13 @@ from warehouse.store import Folder
 FILE = "overview.json"
 
 
-class Label(BaseModel):
-    text: str
-    x: float
-    y: float
-    # As SVG's text-anchor.
-    anchor: str
-
-
-class Mark(BaseModel):
+class Place(BaseModel):
     """A ship or a waypoint, at its place on a map."""
 
     kind: Literal["ship", "waypoint"]
     name: str
     x: float
     y: float
-    # SVG path data for what is left of a ship's passage.
-    route_path: str = ""
-    label: Label | None = None
 
 
 class OverviewMap(BaseModel):
@@ -37,12 +26,12 @@ class OverviewMap(BaseModel):
     height: int
     # The sea, the land, the storms and their chances, as an <svg> element.
     svg: str
-    marks: list[Mark]
+    # A page colours these by their latest chances.
+    places: list[Place]
 
 
 class StormSummary(BaseModel):
     name: str
-    basin: str
     state: str
     latitude: float
     longitude: float

@@ -49,7 +49,8 @@ def test_the_demo_runs_from_a_wheel_and_its_next_commands_work_when_pasted(tmp_p
     for model in ("madiff", "tcdm"):
         mae_kt = dict(query(home, at_12_h, f"{model}%"))
         assert mae_kt[model] < mae_kt["persistence"]
-    commands = done.stdout.split("try:\n\n")[1].splitlines()
+    assert done.stdout.endswith(" demo --serve\n") and query(home, "SELECT count(*) FROM voyage_risk") == [(3,)]
+    commands = done.stdout.split("try:\n\n")[1].split("\n\n")[0].splitlines()
     assert len(commands) == 5 and "<svg" in Path(done.stdout.split("Briefing: ")[1].split("\n")[0]).read_text()
     for command in commands:
         pasted = subprocess.run(command, shell=True, **options)

@@ -22,7 +22,7 @@ def text_of(reply, section=None):
 
 def headline_of(reply):
     """The banner's kind and its heading."""
-    kind, heading = re.search(r'class="banner (\w+)".*?<h1>(.*?)</h1>', reply.text, re.DOTALL).groups()
+    kind, heading = re.search(r'class="banner (\w+)">.*?<h1>(.*?)</h1>', reply.text, re.DOTALL).groups()
     return kind, " ".join(html.unescape(heading).split())
 
 

@@ -7,7 +7,7 @@ import pytest
 from schemas.errors import CyclaneError
 from tests.flows.dashboard.pages import client_of
 
-PAGES = ["warehouse", "models"]
+PAGES = ["", "voyage", "warehouse", "models"]
 
 
 def test_every_page_of_an_empty_home_opens_and_asks_for_nothing_outside(home):
