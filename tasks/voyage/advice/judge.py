@@ -161,9 +161,8 @@ class ScenarioJudge:
         return Met(self.weather, path.leads_h, path.latitudes, path.longitudes, floor_kt=self.wind_kt)
 
     def _path(self, passage: Passage, last_lead_h: float) -> Path:
-        first_lead_h = max(self.departure_h, 0)
-        step_count = int(np.ceil(max(last_lead_h - first_lead_h, 0) / SHIP_STEP_H))
-        leads_h = np.linspace(first_lead_h, last_lead_h, step_count + 1)
+        """Its steps are those of the passage's own assessment, so that the two agree on what is over a chance."""
+        leads_h = np.append(np.arange(max(self.departure_h, 0), last_lead_h - ROUNDING_H, SHIP_STEP_H), last_lead_h)
         return Path(leads_h, *passage.places(leads_h - self._lead_h(passage)))
 
     def _lead_h(self, passage: Passage) -> float:

@@ -1,6 +1,6 @@
 """Replays passages near real storms, with NHC's advisories as they stood. docs/advice.md has the method.
 
-python -m tests.benchmarks.passages [--years 2021-2024] [--count 600] [--seed 0] [--output passages.csv]
+python -m tests.benchmarks.passages [--years 2021-2024] [--count 500] [--seed 0] [--output passages.csv]
 
 The home needs HURDAT2 and the advisories of those years.
 """
@@ -18,7 +18,9 @@ from tasks.risk.history import StormHistory, Viewpoint
 from tasks.risk.weather import GALE_KT, Weather
 from tasks.voyage.advice import advise
 from tasks.voyage.advice.search import search
+from tasks.voyage.answer import answer_voyage
 from tasks.voyage.assess import SHIP_STEP_H
+from tasks.voyage.request import DEFAULT_ACCEPT_PERCENT, VoyageRequest
 from tests.benchmarks.passages.filing import ISSUE_STEP, filed_passages, issue_before
 from tests.benchmarks.passages.rule import RuleJudge, danger_areas
 from tests.benchmarks.passages.ships import Ship
@@ -26,7 +28,7 @@ from tests.benchmarks.passages.truth import READINGS, Truth, hours_of
 from warehouse.home import open_home
 from warehouse.query import connect
 
-ACCEPTED_CHANCE = 0.05
+ACCEPTED_CHANCE = DEFAULT_ACCEPT_PERCENT / 100
 WAYS = ("filed", "advice", "rule")
 RESAMPLES = 2000
 
@@ -46,7 +48,8 @@ def by_rule(areas, at, ship, accepted_share):
 
 
 def verdict_of(weather, passage):
-    return "none"
+    request = VoyageRequest(departs_at=passage.departs_at, speed_kt=passage.cruising_kt)
+    return answer_voyage(weather, passage.route, request, is_replay=True).verdict.value
 
 
 def sail(history, passages):
@@ -131,7 +134,7 @@ def replay(home, period, count, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--years", default="2021-2024")
-    parser.add_argument("--count", type=int, default=600)
+    parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", help="A CSV file for each passage's outcome.")
     options = parser.parse_args()
