@@ -11,7 +11,7 @@ from tasks.voyage.advice.judge import Judge
 from tasks.voyage.advice.options import Option
 from tasks.voyage.advice.plan import Detour, Place, Plan, SpeedChange, Wait
 from tasks.voyage.advice.sea_room import SEA_ROOM_NMI
-from tasks.voyage.advice.track import ADDED, Track
+from tasks.voyage.advice.track import ADDED, TURN_NAME, Track
 from tasks.voyage.passage import ROUNDING_H, Passage, timed_passage
 
 DRAFT_NOTE = (
@@ -84,7 +84,7 @@ def _turning_points(option: Option) -> dict[int, str]:
         names[option.waits_at] = "Wait"
     if option.turns_at:
         names[option.turns_at - 1] = "Leave route (draft)"
-        names[option.turns_at] = "Detour (draft)"
+        names[option.turns_at] = TURN_NAME
         names[option.turns_at + 1] = "Rejoin route (draft)"
     return names
 

@@ -7,8 +7,10 @@ import numpy as np
 from model.risk.exposure import HORIZON_H, HOURS, KM_PER_RAD, MAX_REACH_KM, Scenarios
 from model.risk.plane import moved, offsets_km
 
-# Past the forecast, a storm keeps its mean motion of this many hours before.
-CARRIED_MOTION_H = 12
+# Past the forecast, a storm keeps its motion of the first of these spans. Each scenario departs from that as it did
+# over the second, since over a short one its errors wander, and would scatter it far faster than they have grown.
+LATEST_MOTION_H = 12
+OWN_MOTION_H = 48
 
 
 class Footprints:
@@ -40,18 +42,25 @@ class Footprints:
 
 def carried_on(scenarios: Scenarios) -> Scenarios:
     """The scenarios by dead reckoning from the forecast's end, which becomes their hour 0. Nothing weakens them."""
-    earlier = (
-        scenarios.latitude[:, [HORIZON_H - CARRIED_MOTION_H]],
-        scenarios.longitude[:, [HORIZON_H - CARRIED_MOTION_H]],
-    )
-    last = scenarios.latitude[:, [HORIZON_H]], scenarios.longitude[:, [HORIZON_H]]
-    north_km, east_km = offsets_km(*earlier, *last)
-    spans = (HOURS / CARRIED_MOTION_H).astype(np.float32)
-    latitude, longitude = moved(*last, north_km * spans, east_km * spans)
+    motion_km_per_h = _last_motion_km_per_h(scenarios, LATEST_MOTION_H)
+    if scenarios.owners is None:
+        own_km_per_h = _last_motion_km_per_h(scenarios, OWN_MOTION_H)
+        motion_km_per_h = own_km_per_h + (motion_km_per_h - own_km_per_h).mean(axis=1, keepdims=True)
+    north_km, east_km = motion_km_per_h * HOURS.astype(np.float32)
+    latitude, longitude = moved(*_centres(scenarios, HORIZON_H), north_km, east_km)
 
     last_arrays = [array[:, [HORIZON_H]].repeat(len(HOURS), axis=1) for array in scenarios.vortex.arrays()]
     vortex = replace(type(scenarios.vortex)(*last_arrays), latitude=latitude)
     return replace(scenarios, longitude=longitude, vortex=vortex)
+
+
+def _last_motion_km_per_h(scenarios: Scenarios, span_h: int) -> np.ndarray:
+    """North and east, by row: the mean motion over the forecast's last so many hours."""
+    return np.array(offsets_km(*_centres(scenarios, HORIZON_H - span_h), *_centres(scenarios, HORIZON_H))) / span_h
+
+
+def _centres(scenarios: Scenarios, hour: int) -> tuple[np.ndarray, np.ndarray]:
+    return scenarios.latitude[:, [hour]], scenarios.longitude[:, [hour]]
 
 
 def _unit_vectors(latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:

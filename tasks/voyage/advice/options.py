@@ -177,10 +177,10 @@ class Options:
 
     @cached_property
     def _ends_of_detours(self) -> tuple[list[int], list[int]]:
-        """The points at which one may leave the route, and those at which it may rejoin. No stay lies between."""
-        stays = self._stay_points
-        first_point = stays[stays <= self._danger_point].max(initial=0)
-        last_point = stays[stays > self._danger_point].min(initial=self.track.last)
+        """The points at which one may leave the route, and those at which it may rejoin, missing no stay or call."""
+        kept = np.union1d(self._stay_points, np.flatnonzero(self.track.is_call))
+        first_point = kept[kept <= self._danger_point].max(initial=0)
+        last_point = kept[kept > self._danger_point].min(initial=self.track.last)
         points = self._open_points[(first_point <= self._open_points) & (self._open_points <= last_point)]
         points = points[self.track.departures_h[points] >= self.danger_h - DETOUR_SPAN_H]
         if len(points) < 2:

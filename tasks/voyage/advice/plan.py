@@ -86,8 +86,10 @@ class Advice:
     planned_chance: float
     # The best of each kind that has one, the soonest to arrive first.
     plans: list[Plan] = field(default_factory=list)
-    # If there is no plan: the chance of the least dangerous that was tried, and whether doubt ruled any out.
-    least_chance: float | None = None
+    # If there is none: the least dangerous that was tried, if it is clearly safer than the passage as planned. It is
+    # over the accepted chance, so it is named and not offered.
+    least_dangerous: Plan | None = None
+    # If there is none: whether some were ruled out only for entering doubt.
     is_barred_by_doubt: bool = False
 
     @property

@@ -1,13 +1,14 @@
 """Finds the plan of each kind that arrives soonest, among those that pass on scenarios which did not choose them."""
 
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 
 from model.risk.exposure import HORIZON_H
 from tasks.voyage.advice.drafting import draft_plan
 from tasks.voyage.advice.judge import LAST_LEAD_H, Judge
-from tasks.voyage.advice.options import MAX_DELAY_H, Options
+from tasks.voyage.advice.options import MAX_DELAY_H, Option, Options
 from tasks.voyage.advice.plan import Advice, Plan
 from tasks.voyage.advice.screen import Screened, screen
 from tasks.voyage.advice.track import track_of
@@ -23,6 +24,8 @@ SAFER_BY = 0.1
 LATER_BY = 0.2
 LATER_BY_H = 3
 KEPT_DETOURS = 100
+# Chances within this ratio of each other cannot be told apart.
+AS_SAFE_RATIO = 1.1
 # A combination is worth its trouble only if it saves this much over every simpler plan.
 WORTHWHILE_H = 1
 
@@ -101,15 +104,22 @@ def _stricter_chance(screened_chance: float, scored_chance: float, judge: Judge)
 def _without_plans(
     advice: Advice, judge: Judge, planned: Passage, screens: list[Screened], is_under_way: bool
 ) -> Advice:
-    """The advice with how near any plan came, which is a plan after all if the screen wronged it."""
+    """The advice with the least dangerous plan, which is offered after all if the screen wronged it."""
     is_barred = any((each.is_too_far_in_doubt & (each.chances <= judge.accepted_chance)).any() for each in screens)
     advice = replace(advice, is_barred_by_doubt=is_barred)
-    allowed = [(each, np.where(each.is_too_far_in_doubt, np.inf, each.chances)) for each in screens]
-    screened, chances = min(allowed, key=lambda pair: pair[1].min(initial=np.inf))
-    if not np.isfinite(chances).any():
+    option = _soonest_of_the_safest(screens)
+    if option is None:
         return advice
-    safest = draft_plan(judge, planned, screened.option(int(chances.argmin())), is_under_way)
-    if safest.score.passes:
-        return replace(advice, plans=[safest], is_barred_by_doubt=False)
-    is_over = safest.score.chance > judge.accepted_chance
-    return replace(advice, least_chance=safest.score.chance if is_over else None)
+    plan = draft_plan(judge, planned, option, is_under_way)
+    if plan.score.passes:
+        return replace(advice, plans=[plan], is_barred_by_doubt=False)
+    is_worth_naming = judge.accepted_chance < plan.score.chance < advice.planned_chance / AS_SAFE_RATIO
+    return replace(advice, least_dangerous=plan if is_worth_naming else None)
+
+
+def _soonest_of_the_safest(screens: list[Screened]) -> Option | None:
+    """Days of delay would otherwise be spent on a difference that is only luck."""
+    least_chance = min(each.chances[~each.is_too_far_in_doubt].min(initial=np.inf) for each in screens)
+    as_safe = [(each, np.flatnonzero(each.seems_safe(AS_SAFE_RATIO * least_chance))) for each in screens]
+    soonest = [(each.durations_h[plans[0]], each.option(plans[0])) for each, plans in as_safe if len(plans)]
+    return min(soonest, key=itemgetter(0))[1] if soonest else None

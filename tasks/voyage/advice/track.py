@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from schemas.geo import bearing_rad
 from schemas.units import KM_PER_NMI
 from tasks.voyage.passage import Passage
 
@@ -14,6 +15,9 @@ ADDED = -1
 PILOTAGE_SHARE = 0.75
 # No point is added this near to one of the user's.
 LEAST_LEG_H = 0.25
+TURNING_BACK_DEG = 120
+# The name of the point at which a detour turns.
+TURN_NAME = "Detour (draft)"
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Track:
     legs_nmi: np.ndarray
     legs_h: np.ndarray
     stays_h: np.ndarray
+    # True where the user's route turns back on itself, as it does at a place that the ship has business at.
+    is_call: np.ndarray
 
     @cached_property
     def departures_h(self) -> np.ndarray:
@@ -76,6 +82,7 @@ class Track:
             "is_great_circle": [False, False],
             "legs_nmi": legs_nmi,
             "legs_h": legs_nmi / speed_kt,
+            "is_call": [False, self.is_call[rejoins]],
             "stays_h": [0.0, self.stays_h[rejoins]],
         }
         arrays = {name: getattr(self, name) for name in new_points}
@@ -126,4 +133,21 @@ def track_of(passage: Passage, hourly_until_h: float) -> Track:
         legs_nmi=np.diff(merged(sailed_nmi, passage.sailed_nmi(hours)), prepend=0),
         legs_h=arrivals_h - np.concatenate([[0], departures_h[:-1]]),
         stays_h=np.maximum(departures_h - arrivals_h, 0),
+        is_call=merged(_turns_back(passage), False),
     )
+
+
+def _turns_back(passage: Passage) -> np.ndarray:
+    """For each point, whether the course changes there by more than a route round anything would need."""
+    points = passage.route.points
+    latitudes = points["latitude"].to_numpy(float)
+    longitudes = points["longitude"].to_numpy(float)
+    # A point that is given twice has no course between its two.
+    legs = np.flatnonzero(passage.legs_km > 0)
+    starts = latitudes[legs], longitudes[legs]
+    ends = latitudes[legs + 1], longitudes[legs + 1]
+    turns_rad = bearing_rad(*starts, *ends)[1:] - bearing_rad(*ends, *starts)[:-1] - np.pi
+    turns_back = np.zeros(len(points), bool)
+    turns_back[legs[1:]] = np.cos(turns_rad) < np.cos(np.radians(TURNING_BACK_DEG))
+    # Earlier advice may have sent the ship to shelter, where it need not go now.
+    return turns_back & (points["name"] != TURN_NAME).to_numpy()

@@ -10,7 +10,6 @@ from tasks.console import Section
 from tasks.reports.bulletin import chance_text
 from tasks.voyage.advice.drafting import DRAFT_NOTE
 from tasks.voyage.advice.judge import AFTER_ARRIVAL_H
-from tasks.voyage.advice.options import MAX_DELAY_H
 from tasks.voyage.advice.plan import KINDS, Advice, Place, Plan
 from tasks.voyage.passage import nearest_minute
 
@@ -79,7 +78,7 @@ def advice_json(advice: Advice) -> dict | None:
         "best": advice.best.kind if advice.best else None,
         "plans": [_plan_json(plan) for plan in advice.plans],
         "kinds_without_plan": _kinds_without_plan(advice),
-        "least_chance": None if advice.least_chance is None else round(advice.least_chance, 4),
+        "least_dangerous": advice.least_dangerous and _plan_json(advice.least_dangerous),
         "sentences": advice_sentences(advice),
     }
 
@@ -90,22 +89,25 @@ def admitting_percent(least_chance: float) -> int:
 
 
 def _no_plan_sentences(advice: Advice) -> list[str]:
-    sentences = [
-        f"No wait, change of speed or detour was found that brings the chance of {advice.wind_kt:g} kt down to "
-        f"{_percent(advice.accepted_chance)} within a delay of {MAX_DELAY_H // 24} days."
-    ]
+    opening = (
+        "No wait within the forecast, change of speed or detour was found that brings the chance of "
+        f"{advice.wind_kt:g} kt down to {_percent(advice.accepted_chance)}, "
+        f"counting any wait and {AFTER_ARRIVAL_H} h after arrival."
+    )
+    sentences = [opening]
+    plan = advice.least_dangerous
+    if plan:
+        sentences.append(
+            f"The least dangerous is still over that, at {_chance_words(plan)}: {plan_text(plan)}. "
+            f"The ship would arrive {_delay_words(plan)}."
+        )
+        sentences += [*plan.score.unassessed, *([DRAFT_NOTE] if plan.detour else [])]
     if advice.is_barred_by_doubt:
         sentences.append("Some would avoid the known storms, but only by going further into water that is in doubt.")
-    if advice.least_chance is None:
-        return sentences
-    if advice.least_chance > HOPELESS_CHANCE:
-        return [*sentences, "Every plan is likely to meet that wind. Give a higher limit for one that avoids worse."]
-    sentences.append(
-        f"The least dangerous has {advice.least_chance:.0%}, counting any wait and {AFTER_ARRIVAL_H} h after arrival."
-    )
-    percent = admitting_percent(advice.least_chance)
-    if percent < 100 * advice.planned_chance:
-        sentences.append(f"Accept {percent}% to see such plans.")
+    if (plan.score.chance if plan else advice.planned_chance) > HOPELESS_CHANCE:
+        sentences.append("The ship is likely to meet that wind. Give a higher limit for a plan that avoids worse.")
+    elif plan:
+        sentences.append(f"Accept {admitting_percent(plan.score.chance)}% to be offered such plans.")
     return sentences
 
 

@@ -8,7 +8,6 @@ The home needs HURDAT2 and the advisories of those years.
 import argparse
 import time
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -39,12 +38,12 @@ def advisories_alone(at):
     return replace(viewpoint, knows=lambda report: report.is_warning and viewpoint.knows(report))
 
 
-def by_advice(weather, ship, accepted_chance):
-    return advise(weather, ship.rest, GALE_KT, accepted_chance, is_under_way=ship.is_under_way)
+def by_advice(weather, ship):
+    return advise(weather, ship.rest, GALE_KT, ACCEPTED_CHANCE, is_under_way=ship.is_under_way)
 
 
-def by_rule(areas, at, ship, accepted_share):
-    return search(RuleJudge(areas, at, ship.rest, accepted_share), ship.rest, None, ship.is_under_way)
+def by_rule(areas, at, ship):
+    return search(RuleJudge(areas, at, ship.rest), ship.rest, None, ship.is_under_way)
 
 
 def verdict_of(weather, passage):
@@ -67,9 +66,9 @@ def sail(history, passages):
             if number not in verdicts:
                 verdicts[number] = verdict_of(weather, passages[number])
             if not advised[number].arrived_at:
-                advised[number].follow(partial(by_advice, weather), ACCEPTED_CHANCE, at)
+                advised[number].follow(by_advice(weather, advised[number]), at)
             if not ruled[number].arrived_at:
-                ruled[number].follow(partial(by_rule, areas, at), 0.0, at)
+                ruled[number].follow(by_rule(areas, at, ruled[number]), at)
         at += ISSUE_STEP
     return [(verdicts[number], advised[number], ruled[number]) for number in range(len(passages))]
 

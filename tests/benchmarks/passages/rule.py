@@ -41,15 +41,15 @@ def _widest_gale_km(fix):
 
 class RuleJudge:
     wind_kt = 34
+    accepted_chance = 0.0
     choosing_count = len(MARGIN_SHARES)
     last_lead_h = RULE_H
     allowed_doubt_share = 0.0
 
-    def __init__(self, areas, at, planned, accepted_chance):
+    def __init__(self, areas, at, planned):
         self.areas = areas
         self.at = at
         self.planned = planned
-        self.accepted_chance = accepted_chance
         self.departure_h = (planned.departs_at - at) / HOUR
         self.planned_duration_h = planned.duration_h
 
@@ -64,8 +64,8 @@ class RuleJudge:
         is_inside = np.zeros((len(latitudes), self.choosing_count), bool)
         for area in self.areas:
             latitude, longitude, radius_km, margin_km = area[:, leads_h]
-            margin_kept = (distance_km(latitude, longitude, latitudes, longitudes) - radius_km) / margin_km
-            is_inside |= np.where(radius_km > 0, margin_kept, np.inf)[:, None] <= MARGIN_SHARES
+            beyond_gale_km = distance_km(latitude, longitude, latitudes, longitudes) - radius_km
+            is_inside |= np.where(radius_km > 0, beyond_gale_km, np.inf)[:, None] <= np.outer(margin_km, MARGIN_SHARES)
         return is_inside
 
     def doubt_from_h(self, latitudes, longitudes):

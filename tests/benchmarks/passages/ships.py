@@ -8,7 +8,6 @@ import pandas as pd
 from schemas.geo import distance_km
 from schemas.period import HOUR
 from schemas.units import KM_PER_NMI
-from tasks.voyage.advice.words import admitting_percent
 from tasks.voyage.assess import SHIP_STEP_H
 from tasks.voyage.passage import timed_passage
 from tests.benchmarks.passages.filing import ISSUE_STEP
@@ -29,19 +28,17 @@ class Ship:
         self.sailed_nmi = 0.0
         # The hours, latitudes and longitudes of each stretch since the filed departure.
         self.log = []
-        # The kind of each plan followed, and how often it had to accept more than it asked for.
+        # The kind of each plan followed, and how often none was offered.
         self.kinds = []
         self.no_plan_count = 0
 
-    def follow(self, adviser, accepted_chance, at):
-        """`adviser` takes the ship and a chance. If there is no plan, the master asks again as the advice tells him."""
-        advice = adviser(self, accepted_chance)
+    def follow(self, advice, at):
+        """Where no plan is offered, the master takes the least dangerous, if the advice names one."""
+        plan = advice.best or advice.least_dangerous
         self.no_plan_count += advice.is_needed and not advice.best
-        while advice.least_chance is not None and advice.least_chance < 1:
-            advice = adviser(self, admitting_percent(advice.least_chance) / 100)
-        if advice.best:
-            self.kinds.append(advice.best.kind)
-        self._sail(advice.best.passage if advice.best else self.rest, at + ISSUE_STEP)
+        if plan:
+            self.kinds.append(plan.kind)
+        self._sail(plan.passage if plan else self.rest, at + ISSUE_STEP)
 
     def _sail(self, passage, until):
         first_h, last_h = hours_of(self.rest.departs_at), hours_of(min(until, passage.arrives_at))
@@ -64,8 +61,7 @@ class Ship:
     def _rest_of(self, passage, sailed_nmi, place, departs_at):
         ahead_nmi = passage.legs_km.cumsum() / KM_PER_NMI - sailed_nmi
         is_ahead = ahead_nmi > 0
-        ahead = passage.route.points[["latitude", "longitude"]].to_numpy()[1:][is_ahead]
-        latitudes, longitudes = np.vstack([np.column_stack(place), ahead]).T
-        points = pd.DataFrame({"latitude": latitudes, "longitude": longitudes, "name": "", "is_great_circle": False})
+        here = {"latitude": place[0][0], "longitude": place[1][0], "name": "", "is_great_circle": False}
+        columns = {name: [value, *passage.route.points[name].to_numpy()[1:][is_ahead]] for name, value in here.items()}
         hours = np.append(0, ahead_nmi[is_ahead] / self.speed_kt)
-        return timed_passage(replace(passage.route, points=points), departs_at, hours, hours)
+        return timed_passage(replace(passage.route, points=pd.DataFrame(columns)), departs_at, hours, hours)

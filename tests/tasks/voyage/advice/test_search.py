@@ -13,6 +13,7 @@ from schemas.units import KM_PER_NMI
 from tasks.risk.state import State
 from tasks.sources.geography import DATA
 from tasks.voyage.advice import advice_json, advice_sentences, advice_table, advise
+from tasks.voyage.advice.footprints import carried_on
 from tasks.voyage.advice.sea_room import has_sea_room
 from tasks.voyage.advice.words import admitting_percent
 from tests.tasks.voyage.advice.made_up import AT, arrival_h, chance, passage, storm, weather_of
@@ -116,6 +117,14 @@ def test_putting_the_danger_off_past_the_forecast_does_not_pass():
     assert sentence in advice_sentences(advice) and advice_json(advice)["plans"][0]["status"] == "partial"
 
 
+def test_past_the_forecast_a_storm_goes_on_as_it_was_going(weather):
+    (known,) = weather.known.storms
+    two_days_on = carried_on(known.scenarios)
+    assert np.median(two_days_on.longitude[:, 48]) == pytest.approx(-45 - 4 * 7, abs=0.5)
+    assert 1 < two_days_on.latitude[:, 48].std() / known.scenarios.latitude[:, 120].std() < 2
+    assert (two_days_on.vortex.maximum_ms[:, 48] == known.scenarios.vortex.maximum_ms[:, 120]).all()
+
+
 def test_a_plan_keeps_out_of_doubt_that_the_passage_as_planned_keeps_out_of():
     """A lost depression's circle covers the best way round, but does not reach the route in time."""
     planned = passage((21, -52), (29, -52), speed_kt=16)
@@ -149,9 +158,17 @@ def test_with_no_way_out_it_says_so_and_what_would_admit_a_plan(weather):
 
     slow = passage((25, -48.6), (25, -40), speed_kt=6)
     cornered = advise(weather, slow, 34, 0.01)
-    percent = admitting_percent(cornered.least_chance)
-    assert not cornered.plans and advice_sentences(cornered)[-1] == f"Accept {percent}% to see such plans."
+    named = cornered.least_dangerous
+    assert cornered.best is None and 0.01 < named.score.chance < chance(weather, slow, 0, 120)
+    assert f"still over that, at {named.score.chance:.0%}" in advice_sentences(cornered)[1]
+    percent = admitting_percent(named.score.chance)
+    assert advice_sentences(cornered)[-1] == f"Accept {percent}% to be offered such plans."
     assert advise(weather, slow, 34, percent / 100).plans
+
+
+def test_a_round_trip_is_not_made_safe_by_leaving_out_where_it_goes(weather):
+    advice = advise(weather, passage((18, -52), (26, -52), (26, -52), (18, -52.5)), 34, 0.05)
+    assert advice.plans and all([26, -52] in places_of(plan.passage).tolist() for plan in advice.plans)
 
 
 def test_a_ship_under_way_stands_off_at_sea_and_does_not_leave_later(weather):
