@@ -79,7 +79,7 @@ class Settings(BaseSettings):
     )
     ensemble_url: str = Field(
         "https://data.ecmwf.int/forecasts https://storage.googleapis.com/ecmwf-open-data",
-        description="The roots that hold ECMWF's run folders, separated by spaces and tried in order.",
+        description="The roots that hold ECMWF's run folders, separated by spaces. The first with a run gives it.",
     )
     gfs_url: str = Field(
         "https://noaa-gfs-bdp-pds.s3.amazonaws.com/gfs.{day}/{hour}/atmos/gfs.t{hour}z.pgrb2.0p25.f{step} "

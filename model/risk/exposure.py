@@ -1,6 +1,7 @@
 """Scenarios, and the wind or the seas that each brings to places at times."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
@@ -85,7 +86,37 @@ class Scenarios:
         """For each place, False if no scenario can ever bring it any wind or seas."""
         if not self.longitude.size:
             return np.zeros(len(latitudes), bool)
-        return is_near_box(self.latitude, self.longitude, latitudes, longitudes, MAX_REACH_KM)
+        return is_near_box(*self._corners, latitudes, longitudes, MAX_REACH_KM)
+
+    @cached_property
+    def _corners(self) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest of its latitudes, and of its longitudes."""
+        latitudes = np.array([self.latitude.min(), self.latitude.max()])
+        return latitudes, np.array([self.longitude.min(), self.longitude.max()])
+
+    @cached_property
+    def _hourly_moves_km(self) -> np.ndarray:
+        starts = self.latitude[:, :-1], self.longitude[:, :-1]
+        return _length_km(*offsets_km(*starts, self.latitude[:, 1:], self.longitude[:, 1:]))
+
+    @cached_property
+    def _centres(self) -> np.ndarray:
+        """Hour by row by axis: the centres as unit vectors."""
+        return _unit_vectors(self.latitude.T, self.longitude.T)
+
+    @cached_property
+    def _kept_reaches(self) -> dict[tuple[int, float], tuple[Field, np.ndarray]]:
+        return {}
+
+    def _reaches_km(self, field: Field, level: float) -> np.ndarray:
+        """Row by hour. A fleet or a search for advice asks for the same ones hundreds of times, so they are kept."""
+        key = id(field), level
+        if key not in self._kept_reaches:
+            reaches_km = field.reach_km(level)
+            with_margin_km = np.where(reaches_km > 0, np.minimum(reaches_km, MAX_REACH_KM) + REACH_MARGIN_KM, 0)
+            # Holding the field keeps its id from being given to another.
+            self._kept_reaches[key] = field, with_margin_km.astype(np.float32)
+        return self._kept_reaches[key][1]
 
     def along(
         self,
@@ -102,7 +133,7 @@ class Scenarios:
         before, share = bracket(HOURS, leads_h)
         share = share.clip(0, 1).astype(np.float32)
 
-        reaches_km = _reach_km(field, floor)
+        reaches_km = self._reaches_km(field, floor)
         rows, steps = self._pairs_that_may_meet(reaches_km, before, latitudes, longitudes)
         # One index into the flattened arrays is several times as fast as a row and an hour.
         cells = rows * len(HOURS) + before[steps]
@@ -122,8 +153,7 @@ class Scenarios:
         """The rows and steps at which the path may be within reach. `before` is the whole hour before each step."""
         hours, hour_of_step = np.unique(before, return_inverse=True)
         starts = self.latitude[:, hours], self.longitude[:, hours]
-        ends = self.latitude[:, hours + 1], self.longitude[:, hours + 1]
-        storm_moves_km = _length_km(*offsets_km(*starts, *ends))
+        storm_moves_km = self._hourly_moves_km[:, hours]
         hourly_reach_km = np.maximum(reaches_km[:, hours], reaches_km[:, hours + 1])
 
         # Each hour is judged at one of its steps, allowing for how far the others lie from that one.
@@ -146,15 +176,17 @@ class Scenarios:
         latitudes = np.asarray(latitudes, np.float32)
         longitudes = np.asarray(longitudes, np.float32)
         places = _unit_vectors(latitudes, longitudes)
-        reaches_km = _reach_km(field, level)
-        # Place by row, so that a few places' rows lie together in memory.
+        reaches_rad = self._reaches_km(field, level).T / np.float32(KM_PER_RAD)
+        is_candidate = _is_within_hourly_caps(places, self._centres, reaches_rad)
+        # Place by row, so that each place's scenarios lie together in memory.
         first_hours = np.full((len(latitudes), len(self.longitude)), NEVER, np.uint8)
-        for hour in np.flatnonzero(reaches_km.any(axis=0)):
-            centres = self.latitude[:, hour], self.longitude[:, hour]
-            near, rows = _unmet_pairs_in_reach(places, _unit_vectors(*centres), reaches_km[:, hour], first_hours)
+        for hour in np.flatnonzero(is_candidate.any(axis=1)):
+            candidates = np.flatnonzero(is_candidate[hour])
+            near, rows = _unmet_pairs_in_reach(places, candidates, self._centres[hour], reaches_rad[hour], first_hours)
             if not len(near):
                 continue
-            north_km, east_km = offsets_km(centres[0][rows], centres[1][rows], latitudes[near], longitudes[near])
+            centres = self.latitude[:, hour].take(rows), self.longitude[:, hour].take(rows)
+            north_km, east_km = offsets_km(*centres, latitudes.take(near), longitudes.take(near))
             fields_then = type(field)(*[array[:, hour].take(rows) for array in field.arrays()])
             is_met = fields_then.value_at(north_km, east_km) >= level
             first_hours[near[is_met], rows[is_met]] = hour
@@ -190,44 +222,39 @@ def _length_km(north_km: np.ndarray, east_km: np.ndarray) -> np.ndarray:
     return np.sqrt(north_km**2 + east_km**2)
 
 
-def _reach_km(field: Field, level: float) -> np.ndarray:
-    reach_km = field.reach_km(level)
-    return np.where(reach_km > 0, np.minimum(reach_km, MAX_REACH_KM) + REACH_MARGIN_KM, 0).astype(np.float32)
-
-
 def _unit_vectors(latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
-    """Place by axis. The product of two is the cosine of the angle between them, at the Earth's centre."""
+    """The places with a last axis of three. The product of two is the cosine of the angle between them."""
     latitudes_rad = np.radians(latitudes)
     longitudes_rad = np.radians(longitudes)
     from_axis = np.cos(latitudes_rad)
     vectors = [from_axis * np.cos(longitudes_rad), from_axis * np.sin(longitudes_rad), np.sin(latitudes_rad)]
-    return np.column_stack(vectors).astype(np.float32)
+    return np.ascontiguousarray(np.stack(vectors, axis=-1), np.float32)
+
+
+def _is_within_hourly_caps(places: np.ndarray, centres: np.ndarray, reaches_rad: np.ndarray) -> np.ndarray:
+    """Hour by place: whether it is in one circle that holds the reach of all that hour's centres."""
+    has_reach = reaches_rad > 0
+    sums = (has_reach[:, None, :].astype(np.float32) @ centres)[:, 0]
+    middles = sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-6)
+    from_middle_rad = np.arccos((centres @ middles[..., None])[..., 0].clip(-1, 1))
+    radii_rad = np.max(from_middle_rad + reaches_rad, axis=1, where=has_reach, initial=0)
+    return middles @ places.T >= np.cos(np.minimum(radii_rad, np.pi))[:, None]
 
 
 def _unmet_pairs_in_reach(
-    places: np.ndarray, centres: np.ndarray, reaches_km: np.ndarray, first_hours: np.ndarray
+    places: np.ndarray, candidates: np.ndarray, centres: np.ndarray, reaches_rad: np.ndarray, first_hours: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The places and rows that are within reach of each other, and have no first hour yet.
+    """The candidate places and the rows that are within reach of each other, and have no first hour yet.
 
     This finds the few pairs whose field is worth computing. One matrix product gives every distance.
     """
-    has_reach = reaches_km > 0
-    reaches_rad = reaches_km / np.float32(KM_PER_RAD)
-    candidates = _within_cap_round(places, centres[has_reach], reaches_rad[has_reach])
-    least_cosines = np.where(has_reach, np.cos(reaches_rad), np.float32(np.inf))
-    is_pending = places[candidates] @ centres.T > least_cosines
-    is_pending &= first_hours[candidates] == NEVER
-    candidate_numbers, rows = np.divmod(np.flatnonzero(is_pending), len(centres))
-    return candidates[candidate_numbers], rows
-
-
-def _within_cap_round(places: np.ndarray, centres: np.ndarray, reaches_rad: np.ndarray) -> np.ndarray:
-    """The indices of the places in one circle that holds every centre's reach."""
-    middle = centres.mean(axis=0)
-    middle /= np.linalg.norm(middle)
-    from_middle_rad = np.arccos((centres @ middle).clip(-1, 1))
-    radius_rad = min((from_middle_rad + reaches_rad).max(), np.pi)
-    return np.flatnonzero(places @ middle >= np.cos(radius_rad))
+    rows = np.flatnonzero(reaches_rad)
+    is_in_reach = places[candidates] @ centres[rows].T > np.cos(reaches_rad[rows])
+    candidate_numbers, row_numbers = np.divmod(np.flatnonzero(is_in_reach), len(rows))
+    near = candidates.take(candidate_numbers)
+    rows = rows.take(row_numbers)
+    is_unmet = first_hours.take(near * len(centres) + rows) == NEVER
+    return near[is_unmet], rows[is_unmet]
 
 
 def _rows_in_turn(arrays: list[np.ndarray]) -> np.ndarray:

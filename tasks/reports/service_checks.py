@@ -8,6 +8,7 @@ from schemas.errors import CyclaneError
 from schemas.period import FIX_LASTS
 from schemas.units import utc_now
 from tasks.download.feeds import Polled, poll_feeds
+from tasks.sources import ensemble
 from tasks.sources.base import Probe
 from tasks.sources.feeds.base import Listing
 from tasks.sources.feeds.client import PERSON_WAITING, Patience, side_by_side
@@ -33,6 +34,7 @@ def service_findings(home: Home) -> list[Finding]:
     """Probes every source that the runs download, all at once, so that several which hang take no longer than one."""
     settings = PATIENCE.applied_to(home.settings)
     probes = [probe for source in in_use(home) for probe in source.download.probes(settings)]
+    probes += ensemble.probes(settings)
     outcomes = side_by_side([probe.ask for probe in probes], PATIENCE.deadline_s)
     return [_service_finding(probe, outcome) for probe, outcome in zip(probes, outcomes, strict=True)]
 

@@ -46,9 +46,11 @@ class UncoveredBasin:
         return f"Storms in the {BASIN_NAMES[self.basin]} are not ruled out: {self.cause}."
 
     def arrives_h(self, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
-        is_inside = basins_of(latitudes, longitudes) == self.basin
         reach_h = _basin_reach_h(self.basin)[cells_of(latitudes, longitudes)]
-        return np.where(is_inside, 0.0, reach_h)
+        # Nobody lists the South Atlantic's storms, so this is asked for every path, and basins_of takes a query.
+        if self.basin == "SA" and np.all(np.asarray(latitudes) >= 0):
+            return reach_h
+        return np.where(basins_of(latitudes, longitudes) == self.basin, 0.0, reach_h)
 
 
 @dataclass(frozen=True)

@@ -159,7 +159,8 @@ def test_a_stored_route_is_the_one_that_was_read(home, clock):
     (ship,) = read_ships(home)
     pd.testing.assert_frame_equal(ship.route.points, route.points)
     pd.testing.assert_frame_equal(ship.route.schedule.table, route.schedule.table)
-    assert (ship.request, ship.route.notes, ship.route.limit_kt) == (request, route.notes, route.limit_kt)
+    assert ship.request == request
+    assert vars(ship.route) | {"points": None, "schedule": None} == vars(route) | {"points": None, "schedule": None}
 
 
 def test_a_waypoint_is_told_of_when_it_crosses_a_threshold_and_not_when_it_wavers(home):

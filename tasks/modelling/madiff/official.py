@@ -8,7 +8,7 @@ import pandas as pd
 from model.madiff.config import LEADS
 from model.risk.plane import offsets_km, resampled
 from model.risk.scenarios import Course
-from model.risk.vortex import SHAPE, Vortex
+from model.risk.vortex import MOTION_SHARE, SHAPE, Vortex
 from schemas.period import CYCLE_H, WARNING_DELAY
 from tasks.modelling.madiff.one_minute import with_one_minute_winds
 from warehouse.query import Connection
@@ -22,6 +22,9 @@ PUBLISHED_WITHIN = WARNING_DELAY + timedelta(minutes=30)
 
 # For each storm and cycle, the newest forecast that was out by then, as first issued. Of two agencies', it is the
 # first by name. A forecast that does not say when it was published is taken to have been on time.
+# The share of a storm's motion that shows in this input (Lin and Chavas 2012). Trained models depend on it, so it does
+# not follow the scenarios' share.
+INPUT_MOTION_SHARE = 0.55
 FORECASTS = f"""
     WITH forecasts AS (
         SELECT storm_id, agency, track_id, issued_at, revision,
@@ -93,7 +96,7 @@ def _vortex_winds_ms(leads: pd.DataFrame, positions: np.ndarray) -> np.ndarray:
     latitude, longitude = course.places(HOURS)
     north_km, east_km = offsets_km(latitude, longitude, positions[:, :1], positions[:, 1:])
     maximum_ms = resampled(course.wind_ms, course.hours, HOURS)
-    north_ms, east_ms = course.motion_ms(HOURS).T
+    north_ms, east_ms = course.motion_ms(HOURS).T * INPUT_MOTION_SHARE / MOTION_SHARE
     # A vortex that is fitted to the forecast's wind radii tells the model less than one of average size.
     average_shape = np.zeros(len(SHAPE))
     vortex = Vortex(latitude, maximum_ms, north_ms, east_ms, *average_shape)

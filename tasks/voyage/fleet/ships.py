@@ -129,6 +129,7 @@ def _route_json(route: Route) -> str:
             "schedule_problem": route.schedule.problem,
             "limit_kt": route.limit_kt,
             "notes": route.notes,
+            "speed_range_kt": route.speed_range_kt,
         }
     )
 
@@ -141,4 +142,5 @@ def _route_of(name: str, text: str) -> Route:
     stored = json.loads(text)
     points = pd.DataFrame(stored["points"]).astype({"latitude": float, "longitude": float})
     schedule = Schedule(pd.DataFrame(stored["schedule"]).astype(SCHEDULE_TYPES), stored["schedule_problem"])
-    return Route(name, points, schedule, stored["limit_kt"], stored["notes"])
+    speed_range_kt = tuple(stored["speed_range_kt"]) if stored["speed_range_kt"] else None
+    return Route(name, points, schedule, stored["limit_kt"], stored["notes"], speed_range_kt)

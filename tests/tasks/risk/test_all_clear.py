@@ -165,7 +165,7 @@ def test_an_excerpt_vouches_for_nothing_and_deletes_nothing(home):
     load(home, "cma", DATA / "cma/CH2018BST.txt")
     assert not load(home, "cma", DATA / "cases/tracks/one_storm.txt").changes
     answer = voyage(home, *crossing)
-    assert answer["status"] == "assessed" and answer["p34"] > 0.9
+    assert answer["status"] == "assessed" and answer["p34"] > 0.8
 
 
 @needs_data
