@@ -23,6 +23,8 @@ STEP_HOURS = HOURS[::STEP_H]
 MEMORY_H = 9
 # The storm's outer wind is taken this far from its centre.
 OUTER_RANGE_KM = 200.0
+# It counts as at least this share of the strongest, since even the smallest hurricane raises high seas.
+LEAST_OUTER_SHARE = 0.2
 # The predictors count from these.
 USUAL_MAXIMUM_MS = 30.0
 USUAL_OUTER_MS = 15.0
@@ -32,8 +34,8 @@ CALM_MS = 0.1
 
 # The sea that is there without a storm. Independent seas add as their squares.
 BACKGROUND_M = 1.0
-# Seas are level within this range of the centre, where waves cross from every side.
-CORE_KM = 120.0
+# Seas are level in a core whose radius is this share of their decay's distance.
+CORE_SHARE = 0.15
 DECAY_LIMITS_KM = (50.0, 1000.0)
 MAX_STRETCH = 0.6
 # The error's tail is cut here, above any sea in the buoys' records.
@@ -142,8 +144,8 @@ class Seas:
         range_km = np.sqrt(north_km**2 + east_km**2)
         stretched_km = range_km - self.north_stretch * north_km - self.east_stretch * east_km
         shelter_km = SEA_KM_PER_LAND_KM * np.maximum(barrier_km - HARMLESS_LAND_KM, 0)
-        beyond_core_km = np.maximum(stretched_km + shelter_km - CORE_KM, 0)
-        return self.peak_m * np.exp(-beyond_core_km / self.decay_km)
+        e_foldings = np.maximum((stretched_km + shelter_km) / self.decay_km - CORE_SHARE, 0)
+        return self.peak_m * np.exp(-e_foldings)
 
     def reach_km(self, height_m: float) -> np.ndarray:
         """A distance from the centre beyond which no sea is that high. In open water, such seas run that far."""
@@ -151,7 +153,7 @@ class Seas:
             return np.where(self.peak_m > 0, np.float32(MAX_REACH_KM), 0)
         e_foldings = np.log(np.maximum(self.peak_m / own_part_m(height_m), 1))
         stretch = np.sqrt(self.north_stretch**2 + self.east_stretch**2)
-        return np.where(e_foldings > 0, (CORE_KM + self.decay_km * e_foldings) / (1 - stretch), 0)
+        return np.where(e_foldings > 0, self.decay_km * (CORE_SHARE + e_foldings) / (1 - stretch), 0)
 
 
 def own_part_m(height_m: float) -> float:
@@ -181,8 +183,9 @@ def forcing_of(longitude: np.ndarray, vortex: Vortex) -> Forcing:
     present = [vortex.maximum_ms, vortex.north_ms, vortex.east_ms, land_share, *outer_winds_ms]
     maximum_ms, north_ms, east_ms, land_share, *by_quadrant_ms = _remembered(np.array(present))
 
-    outer_ms = np.maximum(np.mean(by_quadrant_ms, axis=0), CALM_MS)
-    strength = np.log(np.maximum(maximum_ms, CALM_MS) / USUAL_MAXIMUM_MS)
+    maximum_ms = np.maximum(maximum_ms, CALM_MS)
+    outer_ms = np.maximum(np.mean(by_quadrant_ms, axis=0), LEAST_OUTER_SHARE * maximum_ms)
+    strength = np.log(maximum_ms / USUAL_MAXIMUM_MS)
     poleward = np.abs(vortex.latitude) / USUAL_LATITUDE - 1
     predictors = [np.ones_like(strength), strength, np.log(outer_ms / USUAL_OUTER_MS), poleward, land_share]
 
@@ -266,7 +269,7 @@ def _raised_to(seas: Seas, highest_m: float, ages_h: np.ndarray, fit: SeasFit) -
     """The seas with their core as high as was reported. That says little of their extent, so it never lowers them."""
     shortfall = np.log(highest_m / seas.peak_m[:, :1]).clip(0, MAX_SURPRISE)
     log_gain = shortfall * np.exp(-ages_h / fit.scale_lasts_h)
-    e_foldings = np.maximum(np.log(seas.peak_m / STEEPENING_PIVOT_M), 1)
+    e_foldings = CORE_SHARE + np.maximum(np.log(seas.peak_m / STEEPENING_PIVOT_M), 1)
     decay_km = seas.decay_km * e_foldings / (e_foldings + log_gain)
     return replace(seas, peak_m=seas.peak_m * np.exp(log_gain), decay_km=decay_km)
 

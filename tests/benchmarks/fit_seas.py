@@ -112,7 +112,7 @@ def expected_radii_km(forcing, fit):
     typical = typical_seas(forcing, fit)
     e_foldings = np.log(typical.peak_m / own_part_m(TWELVE_FEET_M))
     # A peak just under 12 ft gets a part of the core's radius, or the search would meet a step there.
-    stretched_km = np.maximum(seas.CORE_KM + typical.decay_km * e_foldings, 0)
+    stretched_km = typical.decay_km * np.maximum(seas.CORE_SHARE + e_foldings, 0)
     stretch = QUADRANT_NORTH[:, None] * typical.north_stretch + QUADRANT_EAST[:, None] * typical.east_stretch
     return stretched_km / (1 - stretch) / fit.radius_share
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from model.risk import size
 from model.risk.plane import offsets_km, resampled
 from model.risk.scenarios import Course
-from model.risk.vortex import SHAPE, Vortex, fit_shape
+from model.risk.vortex import QUADRANT_MEAN, SHAPE, Vortex, fit_shape
 from schemas.tables.live import SEAS_RADII
 from schemas.tables.tracks import QUADRANTS, RADII, THRESHOLDS_KT
 from schemas.units import KM_PER_NMI, KNOTS_PER_MS
@@ -59,9 +60,13 @@ def storm_of(fixes):
     eyewalls_km = fixes["eyewall_km"].to_numpy(float)
 
     shapes = np.zeros((len(fixes), len(SHAPE)))
-    for fix in np.flatnonzero((radii_km > 0).any(axis=(1, 2))):
+    basin = "NA" if fixes["track_id"].iloc[0].startswith("AL") else "EP"
+    gale_km = size.gale_radius_km(basin, course.wind_ms, course.latitude, np.zeros(len(fixes)))
+    for fix in np.flatnonzero((radii_km[:, 0] > 0).any(axis=1)):
         shapes[fix] = fit_shape(tuple(states[fix]), thresholds_ms, radii_km[fix], eyewalls_km[fix])
-    return Storm(fixes.reset_index(drop=True), longitude, Vortex(*states.T, *shapes.T))
+        gale_km[fix] = np.nanmean(radii_km[fix, 0])
+    vortex = Vortex(*states.T, *shapes.T).sized(size.GALE_MS, QUADRANT_MEAN * gale_km)
+    return Storm(fixes.reset_index(drop=True), longitude, vortex)
 
 
 def unbroken_runs(fixes):

@@ -119,8 +119,9 @@ def test_the_reach_holds_every_high_sea_and_little_more():
 def test_reported_radii_move_the_seas_their_way_and_fade():
     typical_km = radii_km(draw_seas(storm(wind_kt=70), None))
     wide, narrow = (draw_seas(storm(wind_kt=70), None, radii_report(km)) for km in (700, 150))
-    assert radii_km(wide).mean() > 1.5 * typical_km.mean()
-    assert radii_km(narrow).mean() < 0.8 * typical_km.mean()
+    for seas, reported_km in ((wide, 700), (narrow, 150)):
+        asked_km = shipped_fit().radius_share * reported_km - typical_km.mean()
+        assert 0.4 < (radii_km(seas).mean() - typical_km.mean()) / asked_km < 1
     gained_km = [radii_km(wide, hour).mean() - typical_km.mean() for hour in (0, 48, 120)]
     assert gained_km[0] > 2 * gained_km[1] > 6 * gained_km[2] > 0
 
@@ -171,3 +172,11 @@ def test_the_chance_of_high_seas_falls_smoothly_with_distance():
     assert near > 0.95 > inner > outer > 0.02 > far
     assert (first_hours[:, 2] < NEVER).mean() > 1.5 * outer
     assert seas.value_at(np.float32(0), np.float32(50)).dtype == seas.reach_km(4.0).dtype == np.float32
+
+
+@pytest.mark.parametrize(("wind_kt", "least_m"), [(70, 4.5), (120, 7.5)])
+def test_the_smallest_hurricane_has_high_seas_in_its_core(wind_kt, least_m):
+    average = storm(wind_kt=wind_kt)
+    tiny = Scenarios(average.longitude, average.vortex.sized(34 * KT, np.float32(40)))
+    assert heights_m(draw_seas(tiny, None)).max() > least_m
+    assert radii_km(draw_seas(tiny, None)).mean() < 0.6 * radii_km(draw_seas(average, None)).mean()
