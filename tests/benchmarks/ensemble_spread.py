@@ -2,8 +2,8 @@
 
 python -m tests.benchmarks.ensemble_spread
 
-An official forecast's error is taken to be normal and round. Its variance is either the lead's own, or that times a
-power of the members' relative spread. Both are fitted with the storm that is scored left out.
+Each scenario's departure from the official track is stretched by a power of the members' spread over the scenarios'
+own, relative to what is usual at that lead. The power is chosen with the storm that is scored left out.
 """
 
 import numpy as np
@@ -11,63 +11,77 @@ import pandas as pd
 
 from model.risk.members import LEADS_H
 from model.risk.plane import offsets_km
-from model.risk.scenarios import Course
-from schemas.geo import distance_km
 from schemas.period import HOUR
-from tests.benchmarks.fit_ensemble import CURRENT_AGE_H, read_runs
+from tasks.risk.history import StormHistory, Viewpoint
+from tests.benchmarks.fit_ensemble import CURRENT_AGE_H, SEASON, read_runs
+from tests.benchmarks.fit_unformed import read_fixes
 from warehouse.home import open_home
 from warehouse.query import connect
 
-POWERS = np.arange(0, 1.01, 0.1)
+POWERS = np.arange(0, 1.01, 0.25)
 LEAST_MEMBERS = 20
 RESAMPLES = 2000
-FORECASTS = """
-    SELECT storm_id, (epoch(valid_at) - epoch($cycle)) / 3600 AS hours, forecast.latitude, forecast.longitude,
-        best.latitude AS true_latitude, best.longitude AS true_longitude
-    FROM advisories forecast LEFT JOIN (FROM tracks WHERE source = 'hurdat2') best USING (storm_id)
-    WHERE is_forecast AND issued_at = $cycle AND best.time = valid_at
-    QUALIFY row_number() OVER (PARTITION BY storm_id, valid_at ORDER BY revision DESC) = 1 ORDER BY storm_id, hours
-"""
 
 
-def cases_of(run, storm):
-    """For each whole day of one forecast, its error and the spread of the members that have the storm then."""
-    course = Course(*storm[["hours", "latitude", "longitude"]].to_numpy().T, np.zeros(len(storm)))
-    own = run.members.select(run.members.are_of(course, CURRENT_AGE_H))
-    for lead in storm[storm["hours"].isin([24, 48, 72, 96, 120])].itertuples():
-        step = np.flatnonzero(lead.hours + CURRENT_AGE_H == LEADS_H)[0]
+def cases_of(run, storm, best_track):
+    """For each whole day of a forecast: the scenarios' and the true departures from it, and the spreads' ratio."""
+    own = run.members.select(run.members.are_of(storm.outlook.official, CURRENT_AGE_H))
+    for lead_h in range(24, int(min(storm.outlook.official.hours[-1], 120)) + 1, 24):
+        step = np.flatnonzero(lead_h + CURRENT_AGE_H == LEADS_H)[0]
         is_there = own.wind_ms[:, step] > 0
-        if is_there.sum() >= LEAST_MEMBERS:
-            places = own.latitude[is_there, step], own.longitude[is_there, step]
-            spread_km = np.hypot(*np.std(offsets_km(lead.latitude, lead.longitude, *places), axis=1))
-            error_km = distance_km(lead.latitude, lead.longitude, lead.true_latitude, lead.true_longitude)
-            yield {"storm_id": lead.storm_id, "lead_h": lead.hours, "spread_km": spread_km, "error_km": error_km}
+        truth = best_track[best_track["time"] == storm.at + lead_h * HOUR]
+        if is_there.sum() < LEAST_MEMBERS or truth.empty:
+            continue
+        centre = storm.central.latitude[0, lead_h], storm.central.longitude[0, lead_h]
+        members_km = offsets_km(*centre, own.latitude[is_there, step], own.longitude[is_there, step])
+        drawn_km = offsets_km(*centre, storm.scenarios.latitude[:, lead_h], storm.scenarios.longitude[:, lead_h])
+        yield {
+            "storm_id": storm.storm_id,
+            "lead_h": lead_h,
+            "ratio": np.hypot(*np.std(members_km, axis=1)) / np.hypot(*np.std(drawn_km, axis=1)),
+            "drawn_km": np.array(drawn_km),
+            "true_km": np.array(offsets_km(*centre, truth["latitude"].to_numpy(), truth["longitude"].to_numpy())),
+        }
 
 
-def log_scores(fitted, scored, power):
-    """The negative log likelihood of each scored error, less a constant."""
-    usual = (fitted["error_km"] ** 2 / fitted["spread_km"] ** (2 * power)).groupby(fitted["lead_h"]).mean()
-    mean_square_km2 = scored["lead_h"].map(usual) * scored["spread_km"] ** (2 * power)
-    return np.log(mean_square_km2) + scored["error_km"] ** 2 / mean_square_km2
+def energy_score_km(drawn_km, true_km):
+    """The CRPS in two dimensions (Gneiting and Raftery 2007, Eq. 22)."""
+    between_km = np.hypot(*(drawn_km - np.roll(drawn_km, 1, axis=1))).mean()
+    return np.hypot(*(drawn_km - true_km)).mean() - between_km / 2
 
 
-def gains_by_storm(cases):
+def scores_km(fitted, scored, power):
+    usual_ratios = fitted.groupby("lead_h")["ratio"].median()
+    stretches = (scored["ratio"] / scored["lead_h"].map(usual_ratios)) ** power
+    return sum(map(energy_score_km, stretches * scored["drawn_km"], scored["true_km"]))
+
+
+def scores_by_storm(cases):
     for _, scored in cases.groupby("storm_id"):
         fitted = cases.drop(scored.index)
-        power = min(POWERS, key=lambda power: log_scores(fitted, fitted, power).sum())
-        gains = log_scores(fitted, scored, 0) - log_scores(fitted, scored, power)
-        yield {"power": power, "gain": gains.sum(), "count": len(gains)}
+        power = min(POWERS, key=lambda power: scores_km(fitted, fitted, power))
+        yield power, scores_km(fitted, scored, 0), scores_km(fitted, scored, power)
+
+
+def read_cases():
+    home = open_home()
+    fixes = read_fixes()
+    rows = []
+    with connect(home) as connection:
+        history = StormHistory(home, connection, SEASON, uses_tcdm=False)
+        history.motion = lambda basin, before: None
+        for run in read_runs():
+            for storm in history.known(Viewpoint.cycle(run.run_at + CURRENT_AGE_H * HOUR)).storms:
+                if storm.merged.forecast:
+                    rows += cases_of(run, storm, fixes[fixes["storm_id"] == storm.storm_id])
+    return pd.DataFrame(rows)
 
 
 if __name__ == "__main__":
-    rows = []
-    with connect(open_home()) as connection:
-        for stored in read_runs():
-            forecasts = connection.execute(FORECASTS, {"cycle": stored.run_at + CURRENT_AGE_H * HOUR}).df()
-            rows += [case for _, forecast in forecasts.groupby("storm_id") for case in cases_of(stored, forecast)]
-    storms = pd.DataFrame(gains_by_storm(pd.DataFrame(rows)))
-    draws = np.random.default_rng(0).integers(len(storms), size=(RESAMPLES, len(storms)))
-    resampled = storms["gain"].to_numpy()[draws].sum(axis=1) / storms["count"].to_numpy()[draws].sum(axis=1)
-    low, high = np.quantile(resampled, [0.05, 0.95])
-    print(f"{len(rows)} forecast positions of {len(storms)} storms; the median power is {storms['power'].median():.1f}.")
-    print(f"The spread gains {storms['gain'].sum() / len(rows):.3f} in log score (90%: {low:.3f} to {high:.3f}).")
+    all_cases = read_cases()
+    powers, plain_km, stretched_km = np.transpose(list(scores_by_storm(all_cases)))
+    draws = np.random.default_rng(0).integers(len(powers), size=(RESAMPLES, len(powers)))
+    low, high = np.quantile(stretched_km[draws].sum(axis=1) / plain_km[draws].sum(axis=1), [0.05, 0.95])
+    print(f"{len(all_cases)} forecast positions of {len(powers)} storms; the median power is {np.median(powers)}.")
+    print(f"Energy score: {plain_km.sum() / len(all_cases):.1f} km, and {stretched_km.sum() / len(all_cases):.1f} km")
+    print(f"with the spread. The ratio is {stretched_km.sum() / plain_km.sum():.3f} (90%: {low:.3f} to {high:.3f}).")

@@ -47,7 +47,7 @@ def with_first_warnings(fixes, vitals):
     """Adds JTWC's first numbered fix to `warned_at`, which has NHC's first advisory. Both are put at their cycle."""
     warnings = vitals[~vitals["is_invest"]]
     numbered_at = warnings.groupby(storm_ids_of(warnings, fixes))["time"].min()
-    both = pd.concat([fixes["warned_at"], fixes["storm_id"].map(numbered_at)], axis=1)
+    both = pd.concat([fixes["warned_at"], numbered_at.reindex(fixes["storm_id"]).set_axis(fixes.index)], axis=1)
     return fixes.assign(warned_at=both.min(axis=1).dt.floor("6h"))
 
 

@@ -41,7 +41,7 @@ def expected_areas(basin, is_archive, winds_kt):
             is_near = scenarios.may_reach(*grid)
             for row, wind_kt in enumerate(winds_kt):
                 first_hours = scenarios.first_hours(grid[0][is_near], grid[1][is_near], wind_kt * MS_PER_KNOT)
-                counts[row] += np.bincount(first_hours[first_hours <= HORIZON_H], minlength=HORIZON_H + 1).cumsum()[LEADS_H]
+                counts[row] += (first_hours[first_hours <= HORIZON_H][:, None] <= LEADS_H).sum(axis=0)
     return counts * EXPECTED_GRID_DEG**2 / SCENARIOS / DAYS_DRAWN
 
 
@@ -69,7 +69,7 @@ def report(fixes, year_count, known_column, winds_kt):
         ratios = expected / seen.groupby(level=0).sum().replace(0, np.nan)
         ratios.loc["all"] = expected.sum() / seen.sum()
         resampled = np.random.default_rng(0).poisson(1, (RESAMPLES, len(seen))) @ seen.to_numpy()
-        with np.errstate(divide="ignore"):
+        with np.errstate(divide="ignore", invalid="ignore"):
             ratios.loc["5%"], ratios.loc["95%"] = expected.sum().to_numpy() / np.quantile(resampled, [0.95, 0.05], 0)
         ratios.loc["square degrees seen"] = seen.sum()
         print(f"Expected over seen at {wind_kt} kt, of {len(seen)} storms, known from {known_column}")
