@@ -42,7 +42,7 @@ def show_form(site: ThisSite, done: str = "", kept: str = "") -> Response:
     """`kept` is the token of an earlier check to start from."""
     check = Check.find(site.home, kept)
     ships = [{"ship": ship, "route_name": name} for ship, name in query_table(site.home, SHIPS, FLEET)]
-    return _form_page(site, check.form if check else {"depart": "now"}, check, done=done, ships=ships)
+    return _form_page(site, check.form if check else {}, check, done=done, ships=ships)
 
 
 def _form_page(

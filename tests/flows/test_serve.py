@@ -1,10 +1,14 @@
+import re
 import subprocess
 import threading
 from datetime import datetime
+from functools import partial
 
 import pytest
 import requests
 
+from flows.serve import serve_dashboard
+from schemas.errors import CyclaneError
 from tasks.simulation.services import json_reply
 from tests.flows.serving import own_prefect_environment, serving
 from tests.helpers import CYCLANE, add_waypoints, api, query, wait_for
@@ -68,16 +72,31 @@ def test_with_an_api_url_it_uses_that_server_and_leaves_the_schedule_on(home, pr
 
 
 @pytest.mark.slow
-def test_a_password_guards_the_api_and_runs_still_work(stand_in, home, tmp_path):
+def test_a_password_guards_the_api_and_the_dashboard_and_runs_still_work(stand_in, home, tmp_path):
     add_waypoints(home, A=(21, 126))
     secret = {"PREFECT_SERVER_API_AUTH_STRING": "ops:secret"}
     command = [CYCLANE, "backfill", "2021-07-24", "2021-07-24", "--source", "cma"]
     with serving("serve", cwd=tmp_path, **secret) as served:
         assert requests.post(f"{served.api_url}/deployments/filter").status_code == 401
+        assert requests.get(f"{served.url}/cyclane/").status_code == 401
+        assert "Runs in Prefect" in requests.get(f"{served.url}/cyclane/", auth=("ops", "secret")).text
         assert (
             "needs a password"
             in subprocess.run(command, env=own_prefect_environment(), capture_output=True, text=True).stderr
         )
         subprocess.run(command, env=own_prefect_environment(**secret), check=True)
         served.api_url = served.api_url.replace("//", "//ops:secret@")
-        assert served.outcome(served.start("backfill", **OLD_DAY)) == "Completed"
+        # A dashboard that is served alone asks for the password with which it starts runs.
+        client = {"PREFECT_API_URL": f"{served.url}/api", "PREFECT_API_AUTH_STRING": "ops:secret"}
+        with serving("dashboard", cwd=tmp_path, **client) as alone:
+            fill = partial(requests.post, f"{alone.url}/cyclane/warehouse/fill", OLD_DAY | {"source": "era5"})
+            assert fill().status_code == 401
+            assert fill(auth=("ops", "secret"), headers={"Origin": "https://other.example"}).status_code == 403
+            run_id = re.search(f"{served.url}/runs/flow-run/([\\w-]+)", fill(auth=("ops", "secret")).text)[1]
+        assert served.outcome(run_id) == "Completed"
+        assert query(home, "SELECT count(*) FROM surface") == [(24,)]
+
+
+def test_the_dashboard_will_not_listen_beyond_loopback_without_a_password(home):
+    with pytest.raises(CyclaneError, match="set PREFECT_SERVER_API_AUTH_STRING"):
+        serve_dashboard(home, "0.0.0.0", 0, print)

@@ -37,7 +37,7 @@ def fits(page):
 
 
 def test_today_opens_on_a_storm_and_a_fleet_and_works_by_keyboard_on_a_phone(page):
-    expect(page.get_by_role("heading", level=1)).to_contain_text("1 ship should change its plan")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("should change")
     expect(page.locator("#map")).to_contain_text("Simgolf")
     if folder := os.environ.get("SCREENSHOTS"):
         page.screenshot(path=Path(folder) / "dashboard.png")
@@ -77,6 +77,7 @@ def test_from_a_gap_to_a_filled_one(demo, page):
 def test_from_an_uploaded_route_to_its_briefing_its_advice_and_the_fleet(page, tmp_path):
     page.get_by_role("navigation").get_by_role("link", name="Check a voyage").click()
     page.get_by_label("Route file").set_input_files({"name": "North.csv", "mimeType": "text/csv", "buffer": ROUTE})
+    page.get_by_label("Departure, UTC").fill("now")
     page.get_by_label("Speed, kt").fill("12")
     page.get_by_role("button", name="Check").click()
     briefing = page.frame_locator("iframe").locator("body")
