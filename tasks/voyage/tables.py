@@ -49,7 +49,7 @@ def chances_table(answer: Answer) -> Section | None:
         rows.append((_threshold_label(name, wind_kt), chance, _onset_cell(answer, planned, wind_kt)))
     rows.append((f"{HIGH_SEAS_M:g} m seas", chance_cell(answer.high_seas_chance, is_assessed), None))
     unformed = chance_cell(planned.unformed_chance, is_assessed)
-    rows.append((f"{GALE_KT} kt, only from storms not yet formed", unformed, None))
+    rows.append((f"{GALE_KT} kt from storms not yet formed, counted above", unformed, None))
 
     destination = answer.destination
     hours = f"in the {destination.hours} h " if destination else ""

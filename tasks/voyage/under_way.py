@@ -40,7 +40,10 @@ def remaining_passage(route: Route, request: VoyageRequest, at: datetime) -> Rem
     """The part of the passage that is still to be sailed at that time. Raises ArrivedError if there is none."""
     if request.position:
         return _from_position(route, request, request.position, at)
-    passage = plan_passage(route, request.departs_at, request.speed_kt)
+    return _on_schedule(plan_passage(route, request.departs_at, request.speed_kt), at)
+
+
+def _on_schedule(passage: Passage, at: datetime) -> Remaining:
     if passage.departs_at >= at:
         return Remaining(passage, is_under_way=False)
     rest = _rest_at(passage, at)
@@ -59,8 +62,9 @@ def _from_position(route: Route, request: VoyageRequest, position: tuple[float, 
     has_timetable = bool(request.departs_at or first_times.notna().any())
     planned = plan_passage(route, request.departs_at if has_timetable else position_at, request.speed_kt)
     scheduled_h = (position_at - planned.departs_at) / HOUR
-    if planned.departs_at >= at and _miles_to_point(planned, 0, position) <= AT_POINT_NMI and has_timetable:
-        return Remaining(planned, is_under_way=False)
+    is_yet_to_leave = scheduled_h <= 0 and _miles_to_point(planned, 0, position) <= AT_POINT_NMI
+    if is_yet_to_leave:
+        return _on_schedule(planned, at)
 
     sailed_h, off_route_nmi = _nearest_pass(planned, position, scheduled_h)
     joined = _joined(planned, position, position_at, sailed_h, scheduled_h if has_timetable else None)
