@@ -120,13 +120,20 @@ class Answer:
         return self.wind_kt <= GALE_KT and (self.high_seas_chance or 0) > self.request.accepted_chance
 
     @property
-    def has_formation_alert(self) -> bool:
-        return any(disturbance.is_alert for disturbance in self.planned.steps.disturbances)
+    def has_unread_alert(self) -> bool:
+        """Other alerts count in the chances, but one with no position cannot."""
+        return any(disturbance.fix is None for disturbance in self.planned.steps.disturbances)
+
+    @property
+    def is_destination_at_risk(self) -> bool:
+        return self.destination is not None and self.destination.chance > self.request.accepted_chance
 
     @property
     def verdict(self) -> Verdict:
-        has_other_threat = self.has_high_seas or self.has_formation_alert
-        return verdict_of(self.status, self.chance, self.request.accepted_chance, has_other_threat)
+        by_wind = verdict_of(self.status, self.chance, self.request.accepted_chance)
+        if by_wind is Verdict.CLEAR and (self.has_high_seas or self.has_unread_alert or self.is_destination_at_risk):
+            return Verdict.CAUTION
+        return by_wind
 
     def time_at(self, lead_h: float) -> datetime:
         return self.issued_at + lead_h * HOUR

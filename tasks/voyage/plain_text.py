@@ -57,7 +57,7 @@ def _sentences(answer: Answer) -> list[Sentence]:
     sentences += [Sentence(9, "other storms", text) for text in words.other_storms(answer)]
     sentences += [Sentence(4, "notes", text) for text in words.notes(answer)]
     # The ensemble's licence asks for its credit wherever it is used.
-    return [*sentences, *(Sentence(4, "sources", text) for text in answer.known.unformed.notes)]
+    return [*sentences, *(Sentence(1, "sources", text) for text in answer.known.unformed.notes)]
 
 
 def _chances(answer: Answer) -> list[str]:

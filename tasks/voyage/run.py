@@ -4,6 +4,7 @@ import json
 import re
 import zlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -36,21 +37,25 @@ class Briefing:
 
 
 def refresh_feeds(home: Home) -> None:
-    """Reads every feed that was not read just now. One that fails leaves doubt, which the answer names."""
+    """Reads the feeds and the ensemble, unless that was done just now. The answer names what a failure costs."""
     # These load the readers and the HTTP client, which a replay or an offline voyage should not wait for.
+    from tasks.download.ensemble import refresh_ensemble
     from tasks.download.feeds import feeds_due, read_feeds
     from tasks.sources.feeds.client import PERSON_WAITING
 
     if home.is_simulated != home.settings.services_are_simulated:
         log.info("The live tracks are not refreshed, since simulated and real data never mix.")
         return
-    feeds = feeds_due(home)
-    if not feeds:
-        return
-    log.info("Reading the live feeds.")
-    for polled in read_feeds(home, PERSON_WAITING, feeds):
-        for problem in polled.problems:
-            log.warning("%s: %s", polled.feed.title, problem)
+    # Side by side, so that services that hang are waited for once.
+    with ThreadPoolExecutor(1) as pool:
+        ensemble = pool.submit(refresh_ensemble, home, PERSON_WAITING)
+        if feeds := feeds_due(home):
+            log.info("Reading the live feeds.")
+            for polled in read_feeds(home, PERSON_WAITING, feeds):
+                for problem in polled.problems:
+                    log.warning("%s: %s", polled.feed.title, problem)
+        for problem in ensemble.result().problems:
+            log.warning("%s", problem)
 
 
 def weather_at(home: Home, at: datetime, is_replay: bool) -> Weather:

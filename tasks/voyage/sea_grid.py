@@ -1,5 +1,6 @@
 """The chance of a gale, and the doubt, on the grids that maps are shaded from. A fleet's maps share the work."""
 
+from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
 import contourpy
@@ -17,6 +18,9 @@ CONTOUR_SCENARIOS = slice(200)
 STEPS_DEG = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 6.0)
 MAX_COLUMNS = 48
 
+# One lead for every place, or a function that gives each its own from its longitude and latitude.
+Leads = float | np.ndarray | Callable[[np.ndarray, np.ndarray], np.ndarray]
+
 
 class SeaGrid:
     """Grids over the whole globe, each point of which is worked out when a map first shows it."""
@@ -31,9 +35,11 @@ class SeaGrid:
         longitudes, latitudes, (chances, _) = self._within(box)
         return _contours(longitudes, latitudes, chances)
 
-    def doubt_contours(self, box: Box, by_h: float) -> contourpy.ContourGenerator:
+    def doubt_contours(self, box: Box, by_h: Leads) -> contourpy.ContourGenerator:
         """Of a field that is 1 where a place is in doubt by that lead, and 0 elsewhere."""
         longitudes, latitudes, (_, doubt_from_h) = self._within(box)
+        if callable(by_h):
+            by_h = by_h(longitudes, latitudes) if np.isfinite(doubt_from_h).any() else 0.0
         return _contours(longitudes, latitudes, (doubt_from_h <= by_h).astype(float))
 
     def _within(self, box: Box) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -55,7 +55,13 @@ def chances_table(answer: Answer) -> Section | None:
     hours = f"in the {destination.hours} h " if destination else ""
     chance = chance_cell(destination.chance, destination.is_known) if destination else "unknown"
     rows.append((f"{answer.wind_kt:g} kt at the destination, {hours}after arrival", chance, None))
-    return Section("Chances on the passage", ["of meeting", "chance", "from, UTC"], rows)
+    return _without_blank_end(Section("Chances on the passage", ["of meeting", "chance", "from, UTC"], rows))
+
+
+def _without_blank_end(table: Section) -> Section:
+    if any(row[-1] for row in table.rows):
+        return table
+    return Section(table.title, table.headers[:-1], [row[:-1] for row in table.rows])
 
 
 def plans_table(answer: Answer) -> Section | None:
@@ -77,7 +83,9 @@ def departures_table(answer: Answer) -> Section | None:
         chances = [chance_cell(assessment.chance(wind_kt), is_assessed) for wind_kt in answer.thresholds_kt.values()]
         rows.append((_shift_label(shift_h), *chances, _closest_cell(answer, assessment)))
     thresholds = [_threshold_label(name, wind_kt) for name, wind_kt in answer.thresholds_kt.items()]
-    return Section("Leaving at other times, not counting the wait in port", ["leaving", *thresholds, "nearest"], rows)
+    title = "Leaving at other times, not counting the wait in port"
+    says_anything = any(cell != "unknown" for row in rows for cell in row[1:-1])
+    return _without_blank_end(Section(title, ["leaving", *thresholds, "nearest"], rows)) if says_anything else None
 
 
 def _closest_cell(answer: Answer, assessment: Assessment) -> str | None:
@@ -133,6 +141,8 @@ def _worst_point(answer: Answer) -> list[Point]:
     if not conditions or not conditions.worst or not conditions.winds_kt[-1, conditions.worst.step]:
         return []
     step = conditions.worst.step
+    if not answer.is_wind_near_limit and not conditions.winds_kt[1, step]:
+        return []
     time, latitude, longitude = answer.moment(step)
     from_deg = np.nan if conditions.worst.wind_from_deg is None else conditions.worst.wind_from_deg
     winds_kt = conditions.winds_kt[:, step].tolist()

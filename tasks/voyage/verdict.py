@@ -13,12 +13,12 @@ class Verdict(StrEnum):
     UNKNOWN = "unknown"
 
 
-def verdict_of(status: str, chance: float | None, accepted_chance: float, has_other_threat: bool = False) -> Verdict:
+def verdict_of(status: str, chance: float | None, accepted_chance: float) -> Verdict:
     """A known danger is `avoid` whatever else is unknown, and only what is wholly assessed can be `clear`."""
     if chance is not None and chance > accepted_chance:
         return Verdict.AVOID
     if chance is None or status != "assessed":
         return Verdict.UNKNOWN
-    if chance > CAUTION_SHARE * accepted_chance or has_other_threat:
+    if chance > CAUTION_SHARE * accepted_chance:
         return Verdict.CAUTION
     return Verdict.CLEAR

@@ -16,7 +16,7 @@ from tasks.risk.weather import Weather
 from tasks.voyage.base_map import Box, Projection, graticule, land_path, turned_near
 from tasks.voyage.encounter import central_hours
 from tasks.voyage.labels import LINE_HEIGHT, Label, Labeller, shortened
-from tasks.voyage.sea_grid import CONTOUR_CHANCES, sea_grid_of
+from tasks.voyage.sea_grid import CONTOUR_CHANCES, Leads, sea_grid_of
 from tasks.voyage.svg import WIDTH, closed_path, day_and_hour, line_path
 
 # One for each of CONTOUR_CHANCES.
@@ -28,6 +28,8 @@ MARK_EVERY_H = 12
 MAX_STORM_NAME_CHARACTERS = 14
 # Each label is tried against all before it, and more than this would not fit anyway.
 MAX_LABELS = 80
+# Of marks that are closer than this many drawing units, nobody could tell which a small label belongs to.
+LABELLED_APART = 11
 # By shape, in drawing units.
 MARK_RADII = {"dot": 2.5, "disc": 5, "ring": 5, "diamond": 6, "square": 4.5}
 
@@ -99,7 +101,7 @@ class WeatherMap:
 
 
 def draw_weather_map(
-    weather: Weather, box: Box, marks: Sequence[Mark] = (), lines: Sequence[Line] = (), known_by_h: float = HORIZON_H
+    weather: Weather, box: Box, marks: Sequence[Mark] = (), lines: Sequence[Line] = (), known_by_h: Leads = HORIZON_H
 ) -> WeatherMap:
     """Every storm that shows in the box, and then the lines and marks. Water in doubt by `known_by_h` is hatched."""
     projection = Projection(box)
@@ -207,10 +209,13 @@ def _label(labeller: Labeller, marks: list[DrawnMark], projection: Projection) -
     for y, text in parallels:
         labeller.put(text, 2, y - LINE_HEIGHT, AXIS_COLOUR)
 
-    # Where there is not room for all, every other one goes first, so that those shown are evenly spread.
+    # Where there is not room for all times, the midnights are kept, so that those shown are evenly spread.
     others = [drawn for drawn in labelled if not drawn.mark.is_important][:MAX_LABELS]
+    places = np.array([(drawn.x, drawn.y) for drawn in marks]).reshape(-1, 2)
     for x, y, _, mark in sorted(others, key=lambda drawn: not drawn.mark.label.endswith("/00Z")):
-        labeller.put_beside(mark.label, x, y, mark.colour, is_important=False)
+        is_alone = np.count_nonzero(np.hypot(*(places - [x, y]).T) < LABELLED_APART) == 1
+        if is_alone:
+            labeller.put_beside(mark.label, x, y, mark.colour, is_important=False)
     return "".join([*(f"M{x} 0V{projection.height}" for x, _ in meridians), *(f"M0 {y}H{WIDTH}" for y, _ in parallels)])
 
 

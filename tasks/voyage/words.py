@@ -13,11 +13,11 @@ from tasks.risk.weather import HIGH_SEAS_M
 from tasks.voyage import storm_facts
 from tasks.voyage.advice import advice_sentences
 from tasks.voyage.answer import CONCERN_KM, Answer, Threat
-from tasks.voyage.conditions import Conditions, Worst
+from tasks.voyage.conditions import Conditions, Destination, Worst
 from tasks.voyage.encounter import Approach, Spread, compass_point
 from tasks.voyage.passage import ROUNDING_H
 from tasks.voyage.storm_facts import time_text
-from tasks.voyage.verdict import Verdict
+from tasks.voyage.verdict import CAUTION_SHARE, Verdict
 
 # A side is named if this share of the scenarios pass on it, and the track is further off than a day's error.
 SIDE_AGREEMENT = 0.95
@@ -73,11 +73,13 @@ def grounds(answer: Answer) -> str:
         return (
             f"{chance} {_cause(answer, conditions, conditions.worst)}, worst {_moment(answer, conditions.worst.step)}."
         )
+    if answer.destination and answer.is_destination_at_risk:
+        return f"{_destination_risk(answer, answer.destination)}. The passage itself has {_article(chance)}."
     if answer.has_high_seas and conditions.highest_seas_step is not None:
         seas = f"{_percent(answer, conditions.high_seas_chance)} chance of {HIGH_SEAS_M:g} m seas"
         near = f" near {answer.threats[0].storm.name}" if answer.threats else ""
         return f"{seas}{near}, worst {_moment(answer, conditions.highest_seas_step)}, with {_article(chance)}."
-    if answer.has_formation_alert:
+    if answer.has_unread_alert:
         return f"a storm may be forming within reach, so the risk may be more than {_article(chance)}."
     if conditions.worst and answer.is_wind_a_concern:
         return f"{chance} on this passage, {_cause(answer, conditions, conditions.worst)}."
@@ -188,17 +190,26 @@ def _doubt_sentence(doubt: Doubt) -> str:
 
 
 def alarms(answer: Answer) -> list[str]:
-    """Dangers that the verdict's chance does not hold: the destination after arrival, and storms that are forming."""
-    sentences = [disturbance.sentence for disturbance in answer.planned.steps.disturbances]
-    destination = answer.destination
-    if destination and destination.chance > answer.request.accepted_chance:
-        chance = _chance_of_wind(answer, destination.chance, is_lower_bound=not destination.is_known)
-        sentences.insert(
-            0,
-            f"The destination is at risk after arrival: {chance} from {_storm_name(destination.storm)} "
-            f"within {destination.hours} h.",
-        )
+    """Dangers that the headline leaves out: the destination after arrival, and where a storm may be forming."""
+    sentences = _disturbance_sentences(answer) if _fears_new_storm(answer) else []
+    is_in_headline = answer.verdict is Verdict.CAUTION and not answer.is_wind_near_limit
+    if answer.destination and answer.is_destination_at_risk and not is_in_headline:
+        return [f"There is {_article(_destination_risk(answer, answer.destination))}.", *sentences]
     return sentences
+
+
+def _disturbance_sentences(answer: Answer) -> list[str]:
+    return [disturbance.sentence for disturbance in answer.planned.steps.disturbances]
+
+
+def _fears_new_storm(answer: Answer) -> bool:
+    chance = answer.conditions.storm_chances[None] if answer.conditions else 0
+    return answer.has_unread_alert or chance > CAUTION_SHARE * answer.request.accepted_chance
+
+
+def _destination_risk(answer: Answer, destination: Destination) -> str:
+    chance = _chance_of_wind(answer, destination.chance, is_lower_bound=not destination.is_known)
+    return f"{chance} from {_storm_name(destination.storm)} at the destination, within {destination.hours} h of arrival"
 
 
 def advice(answer: Answer) -> list[str]:
@@ -255,7 +266,7 @@ def _approach_sentences(approach: Approach, spread: Spread) -> list[str]:
 
 
 def other_storms(answer: Answer) -> list[str]:
-    """The storms that do not concern the passage, or that there is none."""
+    """The storms and disturbances that do not concern the passage, or that there is none."""
     near = {threat.storm for threat in answer.threats}
     far = [storm for storm in answer.storms if storm not in near]
     sentences = []
@@ -265,7 +276,7 @@ def other_storms(answer: Answer) -> list[str]:
         )
     if far:
         sentences.append(f"Further off: {'; '.join(map(_far_storm_text, far))}.")
-    return sentences
+    return sentences if _fears_new_storm(answer) else [*sentences, *_disturbance_sentences(answer)]
 
 
 def _far_storm_text(storm: KnownStorm) -> str:

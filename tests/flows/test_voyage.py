@@ -6,15 +6,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 from matplotlib.path import Path as Outline
+from typer.testing import CliRunner
 
+from flows.cli.app import app
 from schemas.errors import CyclaneError
 from tasks.simulation.feeds import deck_text
 from tasks.simulation.services import Reply
 from tasks.simulation.weather import Season
 from tasks.sources.geography import is_land
 from tasks.voyage.base_map import Box, Projection, land_path
+from tasks.voyage.passage import plan_passage
+from tasks.voyage.routes import read_route
 from tests.feeds import states, voyage
-from tests.helpers import DATA, load, load_text, needs_data, query
+from tests.helpers import DATA, load, load_text, needs_data, query, write
 
 # The first simulated storm is two days old, and its 06 UTC advisory is out.
 NOW = datetime(2021, 7, 23, 10)
@@ -45,7 +49,7 @@ def test_day_one_answers_from_the_feeds_with_a_briefing_and_geojson(stand_in, ho
     assert "may pass on either side" in page and "semicircle" not in page
     assert len(page) < 60_000
     assert page.count("distant swell and other weather") == 1
-    assert not any(each in page for each in ("<b>", "http", "<script"))
+    assert not any(each in page for each in ("<b>", "src=", "href=", "<script"))
     kinds = {each["properties"]["kind"] for each in json.loads(Path(answer["geojson"]).read_text())["features"]}
     assert kinds == {"route", "waypoint", "past track", "forecast track", "storm", "contour"}
     stand_in.calls.clear()
@@ -123,6 +127,76 @@ def test_crossing_mangkhuts_path(home, files):
     far = voyage(home, [(30, 150), (30, 160)], *then)
     assert far["status"] == "assessed" and far["p34"] < 0.01 and far["closest_km"] > 2000
     assert voyage(home, [(19.5, 125.5), (10, 125.5)], "--at", "2005-09-13", "--depart", "now")["status"] == "unknown"
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, ["voyage", *map(str, arguments)], catch_exceptions=False)
+
+
+def write_route(home, points, name):
+    return write(home, "latitude,longitude\n" + "".join(f"{north},{east}\n" for north, east in points), name)
+
+
+@pytest.mark.slow
+def test_a_masters_day_several_routes_a_saved_plan_a_position_and_a_mail(stand_in, home, clock, tmp_path):
+    clock(NOW)
+    start, end = across(stand_in.season, hours=48)
+    through = write_route(home, [start, end], "through.csv")
+    long = write_route(home, [(45, 160), (45, -150)], "long.csv")
+    options = "--depart", "now", "--speed", "10"
+
+    both = run(through, long, *options, "--json")
+    dangerous, unknown = json.loads(both.stdout)
+    assert (dangerous["verdict"], unknown["verdict"], unknown["advice"], both.exit_code) == (
+        "avoid",
+        "unknown",
+        None,
+        3,
+    )
+    assert re.search(r"through +AVOID .*\n *long +UNKNOWN", run(through, long, *options, "--no-advice").stdout)
+
+    saved = tmp_path / "safer.rtz"
+    alone = json.loads(run(through, *options, "--json", "--speed-range", "6-12", "--save-advice", saved).stdout)
+    assert alone["p34"] == dangerous["p34"] and alone["saved_advice"] == str(saved)
+    assert alone["advice"]["speed_range_kt"] == [6, 12]
+    arrives_at = datetime.fromisoformat(alone["advice"]["plans"][0]["arrives_at"].removesuffix("Z"))
+    assert abs(plan_passage(read_route(saved), None, None).arrives_at - arrives_at) < timedelta(minutes=2)
+    assert json.loads(run(saved, "--json").stdout)["p34"] < 0.1
+
+    unsaved = tmp_path / "none.gpx"
+    mail = run(through, "--speed", "10", "--position", f"{end[0] + 1},{end[1]}", "--text", "--save-advice", unsaved)
+    assert re.match("(CLEAR|CAUTION): ", mail.stdout) and "60 nmi to go" in " ".join(mail.stdout.split())
+    assert len(mail.stdout_bytes) < 2000 and not unsaved.exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--json", "--text"], "do not go together"),
+        (["--save-advice", "x.rtz", "--no-advice"], "do not go together"),
+        (["--save-advice", "r.csv"], "overwrite the route itself"),
+        (["--save-advice", "nowhere/x.rtz"], "a folder that exists"),
+        (["--save-advice", "x.pdf"], "rtz"),
+        (["r.csv", "-o", "x.html"], "each name one file"),
+        (["r.csv", "--position", "18N,65W"], r"r\.csv is refused: The position 18\.0N 65\.0W is"),
+    ],
+)
+def test_options_that_cannot_be_met_are_refused_before_any_work(tmp_path, monkeypatch, options, cause):
+    monkeypatch.chdir(tmp_path)
+    Path("r.csv").write_text("latitude,longitude\n18,126\n18,134\n")
+    with pytest.raises(CyclaneError, match=cause):
+        run("r.csv", "--depart", "now", "--speed", "10", *options)
+    assert [path.name for path in tmp_path.iterdir()] == ["r.csv"]
+
+
+@needs_data
+def test_manila_to_hong_kong_ahead_of_mangkhut(home):
+    """The ship would have passed within 10 nmi of the centre, though the central track keeps it 200 nmi off."""
+    load(home, "cma", *(DATA / f"cma/CH{year}BST.txt" for year in range(2012, 2019)))
+    route = write_route(home, [(14.3, 120.4), (14.9, 119.7), (22.1, 114.2)], "Manila to Hong Kong.csv")
+    shown = run(route, "--at", "2018-09-13T12:00", "--depart", "2018-09-14T06:00", "--speed", "12").stdout
+    assert re.match(r"AVOID: \d+% chance of 34 kt from Mangkhut, worst on 1[56] Sep", shown)
+    assert "semicircle" not in shown and "ahead of Mangkhut" in shown and "its track is Cyclane's own" in shown
 
 
 @pytest.mark.parametrize("box", [(116, 131, 17, 29), (-100, -75, 18, 35), (140, 200, -45, -10), (70, 95, 5, 25)])

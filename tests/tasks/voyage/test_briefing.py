@@ -42,7 +42,7 @@ def passage(name):
         return ask(typhoon(), route(*points, name="Naha to Koror", names=names), speed_kt=14, wants_advice=True)
     if name == "partly unknown":
         lost = weather(storm("Lost", (16, 158), wind_kt=50, per_day=(0.5, 0), age_h=18))
-        return ask(lost, route((34.5, 140), (30, 150), (27, 175), name="Towards Midway"), speed_kt=14)
+        return ask(lost, route((34.5, 140), (30, 150), (27, 175), name="Towards Midway"), speed_kt=14, limit_kt=40)
     southern = weather(storm("Gamma", (-17, -177.5), per_day=(-2, -2.5)))
     points = (-18.4, 178.4), (-21, -178), (-21.1, -175.3)
     names = ["Suva", LONG_NAME, "Nuku'alofa"]
@@ -73,6 +73,7 @@ def test_unknown_water_is_hatched_and_an_overdue_storm_is_shown_where_it_was_las
     drawn = draw_map(answer, chart)
     projection = Projection(chart.box)
     assert covers(drawn.unknown_path, projection.x(158), projection.y(17))
+    assert not covers(drawn.unknown_path, projection.x(141), projection.y(34))
     labels = {each.mark.label: each.mark for each in drawn.marks}
     assert labels["Lost last seen"][:2] == (158, 16) and any(label.startswith("Unknown from") for label in labels)
 
@@ -150,7 +151,7 @@ def test_the_page_in_a_browser(browser, tmp_path, name, view):
 
     text = page.inner_text("body")
     assert text.startswith(f"{VERDICTS[name]}: ") and "≥0%" not in text and "<10" not in text
-    verdict_px, *_ = style(page, ".headline b", "fontSize")
+    verdict_px, *_ = style(page, ".headline strong", "fontSize")
     assert all(float(px[:-2]) < float(verdict_px[:-2]) for px in style(page, "h1, h2, p, td", "fontSize"))
     assert all(each["bottom"] < 800 for each in boxes(page, "header, .advice p:first-of-type"))
 

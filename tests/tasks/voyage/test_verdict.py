@@ -72,10 +72,13 @@ def test_high_seas_outside_the_gales_are_a_caution():
     assert re.match(r"CAUTION: \d+% chance of 4 m seas near Alpha, worst on", words.headline(answer))
 
 
-def test_a_formation_alert_within_reach_is_never_clear():
-    alert = Disturbance("WP932022", is_alert=True, basins=("WP",), fix=Fix(CYCLE, 31, 152, 12))
-    answer = ask(weather(disturbances=[alert]), FAR_OFF)
-    assert words.headline(answer).startswith("CAUTION: a storm may be forming") and "31.0N" in words.alarms(answer)[0]
+def test_a_formation_alert_near_the_route_or_one_that_could_not_be_read_is_never_clear():
+    near = Disturbance("WP932022", is_alert=True, basins=("WP",), fix=Fix(CYCLE, 16, 135, 12))
+    answer = ask(weather(disturbances=[near]), HEAD_ON)
+    assert "from a storm not yet formed" in words.headline(answer) and "16.0N 135.0E" in words.alarms(answer)[-1]
+    unread = Disturbance("WP932022", is_alert=True, basins=("WP",), fix=None)
+    answer = ask(weather(disturbances=[unread]), FAR_OFF)
+    assert words.headline(answer).startswith("CAUTION: a storm may be forming") and answer.chance < 0.01
 
 
 def test_less_than_one_percent_counts_the_storms_not_yet_formed():
@@ -85,7 +88,7 @@ def test_less_than_one_percent_counts_the_storms_not_yet_formed():
     assert words.headline(winter) == "CLEAR: less than 1% chance of 34 kt on this passage."
     assert summer["p34"] == summer["p34_unformed"] > 0.01 and summer["p_seas4"] > 0.01
     assert "less than" not in summer["headline"] and summer["worst"]["storm"] is None
-    assert any("climatology" in note for note in summer["notes"])
+    assert summer["unformed"]["source"] == "the climatology" and "ECMWF" in summer["notes"][-2]
 
 
 @pytest.mark.parametrize(
@@ -149,7 +152,9 @@ def test_the_storm_and_the_ship_are_described():
 def test_a_storm_that_comes_after_arrival_is_told():
     answer = ask(typhoon(), route((21, 125), (18.5, 125)), speed_kt=20)
     assert answer.chance < 0.01 and answer.destination.chance > 0.8
-    assert re.fullmatch(r"The destination is at risk after arrival: .* from Alpha within 48 h\.", *words.alarms(answer))
+    risk = r"\d+% chance of 34 kt from Alpha at the destination, within 48 h of arrival\."
+    assert re.match(f"CAUTION: (over )?{risk} The passage itself has less than 1%", words.headline(answer))
+    assert re.search(risk, *words.alarms(ask(typhoon(), route((21, 125), (18.5, 125)), speed_kt=4)))
 
 
 def test_a_known_danger_is_avoid_although_the_rest_is_unknown():
