@@ -13,7 +13,8 @@ from tasks.voyage.labels import shortened
 MAX_BYTES = 1999
 LINE_CHARACTERS = 69
 MAX_TITLE_CHARACTERS = 60
-MAX_SENTENCE_CHARACTERS = 330
+# Room for the whole of the credit that the ensemble's licence asks for.
+MAX_SENTENCE_CHARACTERS = 450
 SPELLINGS = str.maketrans({"°": " deg", "≥": ">=", "–": "-", "…": "...", "’": "'"})
 SHORT_SCOPE = "Cyclone wind and seas only, not swell or other weather. Official warnings come first."
 
@@ -56,7 +57,6 @@ def _sentences(answer: Answer) -> list[Sentence]:
         sentences += [Sentence(rank + 3, f"storm {number}", text) for text in details]
     sentences += [Sentence(9, "other storms", text) for text in words.other_storms(answer)]
     sentences += [Sentence(4, "notes", text) for text in words.notes(answer)]
-    # The ensemble's licence asks for its credit wherever it is used.
     return [*sentences, *(Sentence(1, "sources", text) for text in answer.known.unformed.notes)]
 
 
