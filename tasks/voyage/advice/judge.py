@@ -172,9 +172,8 @@ class ScenarioJudge:
         """For each scenario, the strongest wind along the path."""
         floor_kt = min(self.wind_kt, *THRESHOLDS_KT)
         within = path.within_forecast
-        peaks_kt = self.weather.winds_along_kt(within.leads_h, within.latitudes, within.longitudes, floor_kt).max(
-            axis=1
-        )
+        winds_kt = self.weather.winds_along_kt(within.leads_h, within.latitudes, within.longitudes, floor_kt)
+        peaks_kt = winds_kt.max(axis=1)
         beyond = path.beyond_forecast
         if not len(beyond.leads_h):
             return peaks_kt

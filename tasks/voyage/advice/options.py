@@ -78,6 +78,7 @@ class Options:
 
     def detours_near(self, detour: Option) -> list[Option]:
         """Those that turn close to where that one does."""
+        assert detour.turns_at
         turn = detour.track.latitudes[detour.turns_at], detour.track.longitudes[detour.turns_at]
         by_turn = self._detours_through(*_places_round(*turn, NEAR_TURN_RANGES_NMI))
         return [each for same_turn in by_turn for each in same_turn]
@@ -104,7 +105,7 @@ class Options:
 
     def _waiting(self, option: Option, point: int, step_h: int) -> Option:
         longest_h = self.forecast_h - option.track.departures_h[point]
-        return replace(option, waits_h=np.arange(step_h, longest_h, step_h, float), waits_at=point)
+        return replace(option, waits_h=np.arange(step_h, longest_h, step_h, dtype=float), waits_at=point)
 
     def _at_speed(self, option: Option, speed_kt: float, until: int) -> Option:
         track = option.track.at_speed(speed_kt, until, self.cruising_kt)

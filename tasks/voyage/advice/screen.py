@@ -44,7 +44,8 @@ def screen(judge: Judge, options: list[Option], longest_h: float) -> Screened:
     options = [_cut_short(each, longest_h) for each in options if len(each.waits_h)]
     options = [each for each in options if len(each.waits_h)]
     if not options:
-        return Screened([], *np.empty((4, 0)), np.empty(0, bool))
+        nothing = np.empty(0)
+        return Screened([], nothing, nothing, nothing, nothing, nothing.astype(bool))
     option_numbers = np.arange(len(options)).repeat([len(each.waits_h) for each in options])
     waits_h = np.concatenate([each.waits_h for each in options])
     durations_h = np.array([each.track.duration_h for each in options])[option_numbers] + waits_h

@@ -138,8 +138,14 @@ def _row(plan: Plan, winds_kt: list[float]) -> tuple:
         " ".join(sentences),
         f"{round(plan.delay_h):+d} h",
         f"{round(plan.extra_nmi):,}",
-        *(chance_text(plan.chances[wind_kt], plan.score.status) for wind_kt in winds_kt),
+        *(_chance_cell(plan, wind_kt) for wind_kt in winds_kt),
     )
+
+
+def _chance_cell(plan: Plan, wind_kt: float) -> str:
+    """A lower bound of nothing would read as a calm."""
+    is_unbounded = plan.score.unassessed and plan.chances[wind_kt] < 0.01
+    return "none known" if is_unbounded else chance_text(plan.chances[wind_kt], plan.score.status)
 
 
 def _plan_json(plan: Plan) -> dict:

@@ -30,6 +30,8 @@ from warehouse.query import connect
 ACCEPTED_CHANCE = DEFAULT_ACCEPT_PERCENT / 100
 WAYS = ("filed", "advice", "rule")
 RESAMPLES = 2000
+# A gale this soon after departure is at the port or close to it, so the rest are also counted apart.
+FIRST_HOURS = 12
 
 
 def advisories_alone(at):
@@ -102,13 +104,14 @@ def interval(outcomes, numerator, denominator):
 def report_gales(outcomes, reading):
     is_met = {way: outcomes[f"{way} {reading}"].notna() for way in WAYS}
     print(f"\nBy the {reading}, {is_met['filed'].sum()} of {len(outcomes)} passages meet a gale as filed.")
-    is_inescapable = outcomes[f"filed {reading}"] == 0
-    print(f"{is_inescapable.sum()} of those are in it at the hour of departure.")
+    is_later = outcomes[f"filed {reading}"] > FIRST_HOURS
+    print(f"{is_later.sum()} of those meet it more than {FIRST_HOURS} h after they leave.")
     for way in WAYS[1:]:
-        is_avoided = is_met["filed"] & ~is_met[way]
-        shares = "{:.1%} ({:.1%} to {:.1%})".format(*interval(outcomes, is_avoided, is_met["filed"]))
-        new_count = (is_met[way] & ~is_met["filed"]).sum()
-        print(f"The {way} avoids {is_avoided.sum()}, or {shares}, and leads {new_count} other ships into one.")
+        for name, is_counted in (("all", is_met["filed"]), ("the later", is_later)):
+            is_avoided = is_counted & ~is_met[way]
+            shares = "{:.1%} ({:.1%} to {:.1%})".format(*interval(outcomes, is_avoided, is_counted))
+            print(f"Of {name}, the {way} avoids {is_avoided.sum()}, or {shares}.")
+        print(f"The {way} leads {(is_met[way] & ~is_met['filed']).sum()} other ships into a gale.")
     print(is_met["filed"].groupby(outcomes["verdict"]).agg(passages="size", gales="sum").to_string())
 
 
