@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,9 @@ from tests.benchmarks.fit_unformed import hours_between
 
 VITALS_FILE = "live/tcvitals/jtwc_2021-2023.dat.gz"
 VITALS_FIELDS = 19
+# NHC's advisories from this year on, each named by its storm and number.
+ADVISORIES_FILE = "nhc/2020-2024/fstadv.tar.xz"
+ADVISORIES_FROM_YEAR = 2020
 # An operational fix is a best track's if they are this close at one time.
 SAME_PLACE_KM = 400
 
@@ -49,6 +53,20 @@ def with_first_warnings(fixes, vitals):
     numbered_at = warnings.groupby(storm_ids_of(warnings, fixes))["time"].min()
     both = pd.concat([fixes["warned_at"], numbered_at.reindex(fixes["storm_id"]).set_axis(fixes.index)], axis=1)
     return fixes.assign(warned_at=both.min(axis=1).dt.floor("6h"))
+
+
+def without_doubtful_warnings(fixes, vitals):
+    """Blanks `warned_at` where the archives, which have gaps, may lack a storm's first warning.
+
+    It is sure for NHC if advisory 1 is there, and for JTWC if it follows an invest's fix within 12 h.
+    """
+    with tarfile.open(Path(os.environ["REAL_DATA"]) / ADVISORIES_FILE) as advisories:
+        has_first = {Path(name).name[:8].upper() for name in advisories.getnames() if name.endswith(".001")}
+    invests = vitals[vitals["is_invest"]]
+    invest_until = invests.groupby(storm_ids_of(invests, fixes))["time"].max().reindex(fixes["storm_id"])
+    follows_invest = hours_between(invest_until.set_axis(fixes.index), fixes["warned_at"]).between(0, 12)
+    is_sure = (fixes["year"] < ADVISORIES_FROM_YEAR) | fixes["storm_id"].isin(has_first) | follows_invest
+    return fixes.assign(warned_at=fixes["warned_at"].where(is_sure))
 
 
 def known_courses(fixes, known_column, at):
