@@ -38,7 +38,7 @@ OLD_AGE_H = 84
 FITTED_LEADS_H = (48, HORIZON_H)
 # Each track is perturbed this many times, to find the share of its scenarios in which it reaches a point.
 COPIES = 4
-# The likelihood does not choose these. They scored best of the seven sets that were tried, and all scored much alike.
+# The likelihood does not choose these. They scored best of the six sets that were tried, and all scored much alike.
 UNFITTED = Calibration((), 1.0, wind_ratios=(1.0, 1.3), wind_deviation=0.12, shift_km=70.0)
 # The runs saw only the height of one northern season, so some of the climatology is always kept.
 LEAST_CLIMATE_SHARE = 0.15

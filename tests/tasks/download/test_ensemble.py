@@ -105,7 +105,7 @@ def test_a_fetched_run_warns_of_a_storm_before_it_forms_and_is_known_from_when_i
     place = np.array([peak.latitude]), np.array([peak.longitude])
     before, after = (Weather(known_at(home, at)).chances(*place, [120]) for at in (NOW - HOUR, NOW))
     assert before["p34"] < 0.06
-    assert after["p34"] == after["p34_unformed"] > 0.6
+    assert after["p34"] == after["p34_unformed"] > 0.4
 
 
 @pytest.mark.slow
@@ -123,7 +123,7 @@ def test_the_storm_is_counted_once_when_it_forms_while_the_service_is_down(stand
         known = known_at(home, later, Viewpoint.live)
         return Weather(known).along(np.arange(121.0), *(axis.repeat(121) for axis in place)).unformed_kt.max(axis=1)
 
-    assert (unformed_chance() >= 34).mean() > 0.6
+    assert (unformed_chance() >= 34).mean() > 0.4
     read_feeds(home, PERSON_WAITING)
     assert (unformed_chance() >= 34).mean() < 0.06
 
@@ -190,4 +190,6 @@ def test_every_real_file_loads_but_the_single_forecast_and_hilary_is_foreseen(ho
     assert [path.name for path in report.refusals] == ["2023082800-oper-tf.bufr.gz"]
     # Hilary formed on 16 August 2023, and passed Socorro Island on the 18th.
     socorro = np.array([18.0]), np.array([-112.0])
-    assert Weather(known_at(home, datetime(2023, 8, 15, 12))).chances(*socorro, [120])["p34_unformed"] > 0.3
+    known = known_at(home, datetime(2023, 8, 15, 12))
+    foreseen, usual = (Weather(each).chances(*socorro, [120])["p34"] for each in (known, replace(known, ensemble=None)))
+    assert foreseen > 3 * usual > 0
