@@ -63,6 +63,8 @@ class SeasFit:
     decay: tuple[float, ...]
     # The weights of its leanings in the stretch.
     stretch: tuple[float, ...]
+    # How far the logarithm of the height falls where all is land upwind.
+    upwind_land_weight: float
     # A reported radius is its quadrant's greatest. The buoys find that height at this share of it.
     radius_share: float
     # How far a report's surprise raises the seas' scale, lowers it, and moves their stretch.
@@ -134,17 +136,24 @@ class Seas:
 
     def value_at(self, north_km: np.ndarray, east_km: np.ndarray) -> np.ndarray:
         """The height at that offset from the centre. It is 0 where there is no storm."""
-        barrier_km = shelter.barrier_km(self.latitude, self.longitude, north_km, east_km)
-        own_m = self.own_height_m(north_km, east_km, barrier_km)
+        return self.with_background_m(self.own_height_m(north_km, east_km, shipped_fit()))
+
+    def with_background_m(self, own_m: np.ndarray) -> np.ndarray:
         background_m = np.minimum(self.peak_m, BACKGROUND_M)
         return np.minimum(np.sqrt(own_m**2 + background_m**2), HIGHEST_M)
 
-    def own_height_m(self, north_km: np.ndarray, east_km: np.ndarray, barrier_km: np.ndarray) -> np.ndarray:
-        """The storm's own part of the height, behind so much land."""
+    def own_height_m(self, north_km: np.ndarray, east_km: np.ndarray, fit: SeasFit) -> np.ndarray:
+        """The storm's own part of the height. Land lowers it by lying in the way, and by shortening the fetch."""
+        line = shelter.Line.of(self.latitude, self.longitude, north_km, east_km)
+        shelter_km = SEA_KM_PER_LAND_KM * np.maximum(line.barrier_km() - HARMLESS_LAND_KM, 0)
+        share_left = np.exp(-fit.upwind_land_weight * line.land_share_upwind())
+        return share_left * self.open_water_m(north_km, east_km, shelter_km)
+
+    def open_water_m(self, north_km: np.ndarray, east_km: np.ndarray, further_km: np.ndarray | float = 0) -> np.ndarray:
+        """The storm's own sea with no land about, at that offset or so much further."""
         range_km = np.sqrt(north_km**2 + east_km**2)
         stretched_km = range_km - self.north_stretch * north_km - self.east_stretch * east_km
-        shelter_km = SEA_KM_PER_LAND_KM * np.maximum(barrier_km - HARMLESS_LAND_KM, 0)
-        e_foldings = np.maximum((stretched_km + shelter_km) / self.decay_km - CORE_SHARE, 0)
+        e_foldings = np.maximum((stretched_km + further_km) / self.decay_km - CORE_SHARE, 0)
         return self.peak_m * np.exp(-e_foldings)
 
     def reach_km(self, height_m: float) -> np.ndarray:
@@ -239,7 +248,7 @@ def surprises(seas: Seas, height_m: float, radii_km: np.ndarray, fit: SeasFit) -
     ranges_km = fit.radius_share * np.nan_to_num(radii_km)
     north_km = QUADRANT_NORTH[:, None] * ranges_km
     east_km = QUADRANT_EAST[:, None] * ranges_km
-    expected_m = seas.own_height_m(north_km, east_km, barrier_km=np.zeros(1))
+    expected_m = seas.open_water_m(north_km, east_km)
     surprise = np.log(own_part_m(height_m) / expected_m).clip(-MAX_SURPRISE, MAX_SURPRISE)
 
     # No radius says only that the seas are lower, and one that the coast cuts short only that they are higher.

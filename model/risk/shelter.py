@@ -3,6 +3,7 @@
 The map is made from the GSHHG shorelines by `python -m tests.benchmarks.fit_seas`.
 """
 
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -19,6 +20,8 @@ COLUMNS = 360 * CELLS_PER_DEG
 SURROUNDING_CELLS = 3 * CELLS_PER_DEG
 # The line from the centre to a place is looked at in the middle of each of so many equal parts.
 LINE_PARTS = 6
+# A place's fetch is judged by the surroundings of the point so far upwind of it.
+UPWIND_KM = 200.0
 
 
 def land_share_round(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
@@ -26,23 +29,46 @@ def land_share_round(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
     return _values_at(_surroundings(), *_row_and_column(latitude, longitude))
 
 
-def barrier_km(latitude: np.ndarray, longitude: np.ndarray, north_km: np.ndarray, east_km: np.ndarray) -> np.ndarray:
-    """How much wide land lies between two seas, on the line from a centre to that offset.
+@dataclass(frozen=True)
+class Line:
+    """Lines on the map, each from a storm's centre to a place. Its arrays have one shape."""
 
-    The land that the centre itself is on does not count, since its winds blow on every side of that.
-    """
-    latitude, longitude, north_km, east_km = np.broadcast_arrays(latitude, longitude, north_km, east_km)
-    row, column = _row_and_column(latitude, longitude)
-    rows_away = north_km * CELLS_PER_KM
-    columns_away = east_km * CELLS_PER_KM / np.cos(latitude * (np.pi / 180))
+    row: np.ndarray
+    column: np.ndarray
+    rows_away: np.ndarray
+    columns_away: np.ndarray
+    length_km: np.ndarray
+    # The length of a column, as a share of a row's.
+    column_width: np.ndarray
 
-    # Most lines lie wholly in the open surroundings of their middle, and need no closer look.
-    is_long = np.maximum(np.abs(rows_away), np.abs(columns_away)) > 2 * SURROUNDING_CELLS
-    land_share = _values_at(_surroundings(), row + rows_away / 2, column + columns_away / 2)
-    lines = np.flatnonzero(is_long | (land_share > 0))
-    parts_of_land = np.zeros(row.size, np.uint8)
-    parts_of_land[lines] = _parts_of_land(*(each.take(lines) for each in (row, column, rows_away, columns_away)))
-    return parts_of_land.reshape(row.shape) * np.sqrt(north_km**2 + east_km**2) / LINE_PARTS
+    @classmethod
+    def of(cls, latitude: np.ndarray, longitude: np.ndarray, north_km: np.ndarray, east_km: np.ndarray) -> "Line":
+        column_width = np.cos(latitude * (np.pi / 180))
+        away = north_km * CELLS_PER_KM, east_km * CELLS_PER_KM / column_width
+        length_km = np.sqrt(north_km**2 + east_km**2)
+        return cls(*np.broadcast_arrays(*_row_and_column(latitude, longitude), *away, length_km, column_width))
+
+    def barrier_km(self) -> np.ndarray:
+        """How much of it is wide land between two seas.
+
+        The land that the centre itself is on does not count, since its winds blow on every side of that.
+        """
+        # Most lines lie wholly in the open surroundings of their middle, and need no closer look.
+        is_long = np.maximum(np.abs(self.rows_away), np.abs(self.columns_away)) > 2 * SURROUNDING_CELLS
+        land_share = _values_at(_surroundings(), self.row + self.rows_away / 2, self.column + self.columns_away / 2)
+        doubtful = np.flatnonzero(is_long | (land_share > 0))
+        courses = [each.take(doubtful) for each in (self.row, self.column, self.rows_away, self.columns_away)]
+        parts_of_land = np.zeros(self.row.size, np.uint8)
+        parts_of_land[doubtful] = _parts_of_land(*courses)
+        return parts_of_land.reshape(self.row.shape) * self.length_km / LINE_PARTS
+
+    def land_share_upwind(self) -> np.ndarray:
+        """The share of wide land round a point upwind of its far end. The wind there blows square to the line."""
+        # The wind turns anticlockwise in the north, and clockwise in the south.
+        share_of_length = np.copysign(UPWIND_KM / np.maximum(self.length_km, 1), self.row - ROWS / 2)
+        row = self.row + self.rows_away - share_of_length * self.columns_away * self.column_width
+        column = self.column + self.columns_away + share_of_length * self.rows_away / self.column_width
+        return _values_at(_surroundings(), row, column)
 
 
 def _parts_of_land(row: np.ndarray, column: np.ndarray, rows_away: np.ndarray, columns_away: np.ndarray) -> np.ndarray:

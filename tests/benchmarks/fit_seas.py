@@ -47,6 +47,7 @@ FIRST_GUESS = SeasFit(
     peak=(1.8, 0.7, 0.2, 0, 0),
     decay=(6, -0.5, 0.9, 0, 0),
     stretch=(0, 0, 0, 0),
+    upwind_land_weight=0.3,
     radius_share=0.8,
     widening_weight=0.5,
     narrowing_weight=0.5,
@@ -126,9 +127,13 @@ def open_water_radii_km(advisories):
     return np.where(shelter.land_share_round(*points) < seas.COASTAL_LAND_SHARE, radii_km, np.nan)
 
 
-def height_misses(field, buoys):
-    """In square roots, which weigh a metre in high seas about as much as the buoys' scatter there deserves."""
-    return np.sqrt(field.value_at(*buoys.offsets_km)) - np.sqrt(buoys.rows["seen_m"].to_numpy())
+def own_heights_m(buoys, fit):
+    return typical_seas(buoys.forcing, fit).own_height_m(*buoys.offsets_km, fit)
+
+
+def heights_m(buoys, fit):
+    typical = typical_seas(buoys.forcing, fit)
+    return typical.with_background_m(typical.own_height_m(*buoys.offsets_km, fit))
 
 
 def fit_field(fit, advisories, buoys):
@@ -138,16 +143,17 @@ def fit_field(fit, advisories, buoys):
     ends = np.cumsum([len(fit.peak), len(fit.decay), len(fit.stretch)])
 
     def with_numbers(numbers):
-        peak, decay, stretch, (radius_share,) = np.split(numbers, ends)
-        return replace(fit, peak=tuple(peak), decay=tuple(decay), stretch=tuple(stretch), radius_share=radius_share)
+        peak, decay, stretch, (upwind, share) = map(tuple, np.split(numbers, ends))
+        return replace(fit, peak=peak, decay=decay, stretch=stretch, upwind_land_weight=upwind, radius_share=share)
 
     def misses(numbers):
         trial = with_numbers(numbers)
         ratios = (expected_radii_km(advisories.forcing, trial) + MISS_SCALE_KM) / (radii_km + MISS_SCALE_KM)
-        at_buoys = height_misses(typical_seas(buoys.forcing, trial), buoys)
+        # Square roots, since the buoys' scatter grows with the height.
+        at_buoys = np.sqrt(heights_m(buoys, trial)) - np.sqrt(buoys.rows["seen_m"].to_numpy())
         return np.concatenate([RADIUS_WEIGHT * np.log(ratios[is_given]), at_buoys])
 
-    start = [*fit.peak, *fit.decay, *fit.stretch, fit.radius_share]
+    start = [*fit.peak, *fit.decay, *fit.stretch, fit.upwind_land_weight, fit.radius_share]
     return with_numbers(least_squares(misses, start, loss="soft_l1", f_scale=ROBUST_BEYOND, ftol=1e-5).x)
 
 
@@ -191,18 +197,12 @@ def least_cost(cost, start):
     return minimize(lambda numbers: cost(*numbers), start, method="Nelder-Mead", tol=1e-3).x
 
 
-def own_heights_m(field, buoys):
-    barrier_km = shelter.barrier_km(field.latitude, field.longitude, *buoys.offsets_km)
-    return field.own_height_m(*buoys.offsets_km, barrier_km)
-
-
 def fit_error(fit, buoys):
     """The error's size makes the chance of 4 m most reliable. Its memory is that of the misses at one buoy."""
-    buoys = buoys.where(own_heights_m(typical_seas(buoys.forcing, fit), buoys) > STANDS_OUT_M)
-    typical = typical_seas(buoys.forcing, fit)
-    cost = partial(high_seas_cost, own_heights_m(typical, buoys), buoys)
+    buoys = buoys.where(own_heights_m(buoys, fit) > STANDS_OUT_M)
+    cost = partial(high_seas_cost, own_heights_m(buoys, fit), buoys)
     bias, deviation = least_cost(cost, [0.1, fit.deviation])
-    errors = np.log(buoys.rows["seen_m"].to_numpy() / typical.value_at(*buoys.offsets_km))
+    errors = np.log(buoys.rows["seen_m"].to_numpy() / heights_m(buoys, fit))
     error_lasts_h = lasts_h(errors, buoys.rows[["track_id", "station", "time"]], ERROR_LAGS_H)
     return replace(fit, bias=bias, deviation=deviation, error_lasts_h=error_lasts_h)
 
@@ -221,7 +221,7 @@ def fit_report_weights(fit, reported, buoys):
     """How far the buoys bear out the latest radii, and how much of the error that removes."""
     buoys = with_latest_reports(buoys, reported)
     is_within_radii = np.hypot(*buoys.offsets_km) < reported.radii_km[:, buoys.rows["report"]].mean(axis=0)
-    stands_out = own_heights_m(typical_seas(buoys.forcing, fit), buoys) > STANDS_OUT_M
+    stands_out = own_heights_m(buoys, fit) > STANDS_OUT_M
     buoys = buoys.where(is_within_radii | stands_out)
     typical = typical_seas(buoys.forcing, fit)
     surprise = surprises_of(reported, fit)[:, buoys.rows["report"]]
@@ -231,7 +231,7 @@ def fit_report_weights(fit, reported, buoys):
 
     def cost(deviation, *weights):
         field = corrected(typical, surprise, buoys.rows["age_h"].to_numpy(), with_weights(*weights))
-        return high_seas_cost(own_heights_m(field, buoys), buoys, fit.bias, deviation)
+        return high_seas_cost(field.own_height_m(*buoys.offsets_km, fit), buoys, fit.bias, deviation)
 
     start = [fit.deviation, fit.widening_weight, fit.narrowing_weight, fit.stretch_weight]
     deviation_with, *weights = least_cost(cost, start)
@@ -243,8 +243,8 @@ def fit_all(advised_storms, storms_at_buoys):
     advisories = cases_of((storm, storm.fixes) for storm in advised_storms)
     reported = advisories.where(~np.isnan(advisories.radii_km).all(axis=0))
     buoys = buoy_cases(storms_at_buoys)
-    heights_m = sea_records.buoy_heights_m(*ADVISORY_BUOY_YEARS)
-    passages = [(storm, sea_records.passages(storm.fixes, heights_m)) for storm in advised_storms]
+    recorded_m = sea_records.buoy_heights_m(*ADVISORY_BUOY_YEARS)
+    passages = [(storm, sea_records.passages(storm.fixes, recorded_m)) for storm in advised_storms]
     advised_buoys = buoy_cases((storm, seen) for storm, seen in passages if len(seen))
     print(f"{len(reported.rows):,} advisories with radii, and {len(buoys.rows):,} buoy hours in", end=" ")
     print(f"{buoys.rows['track_id'].nunique()} storms")

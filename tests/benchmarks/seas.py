@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from model.risk import shelter
 from model.risk.exposure import HOURS
 from model.risk.scenarios import GALE_MS
 from model.risk.seas import Seas, draw_seas, forcing_of, own_part_m, shipped_fit, typical_seas
@@ -46,7 +45,7 @@ def hours_given_the_track(storm, passages):
     offsets_km = passages["north_km"].to_numpy(), passages["east_km"].to_numpy()
     by_fix = typical_seas(forcing_of(storm.longitude, storm.vortex), fit)
     seas = Seas(*[storm.at(times, array) for array in by_fix.arrays()])
-    own_m = seas.own_height_m(*offsets_km, shelter.barrier_km(seas.latitude, seas.longitude, *offsets_km))
+    own_m = seas.own_height_m(*offsets_km, fit)
     margins = np.log(own_m / own_part_m(HIGH_SEAS_M)) + fit.bias
 
     gale_radii_km = storm.at(times, storm.fixes[[f"r34_{name}_km" for name in QUADRANTS]].fillna(0).to_numpy().T)
@@ -116,15 +115,15 @@ def forecast_cases(storm, heights_m, passages):
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()}).dropna()
 
 
-def replay(home, connection, storms_at_buoys, years):
-    """Each of NHC's advisories of those years, from what was known at its cycle."""
-    heights_m = sea_records.buoy_heights_m(*years)
+def replay(home, connection, storms_at_buoys, cycles):
+    """Each of NHC's advisories, from what was known at its cycle. `cycles` has each time with its storms' ids."""
+    period = Period(cycles[0][0], cycles[-1][0])
+    heights_m = sea_records.buoy_heights_m(period.start.year, period.end.year)
     passages = pd.concat(seen.assign(track_id=storm.track_id) for storm, seen in storms_at_buoys)
-    cycles = connection.execute(ADVISORY_CYCLES, years).fetchall()
-    history = StormHistory(home, connection, Period(cycles[0][0], cycles[-1][0]), uses_tcdm=False)
+    history = StormHistory(home, connection, period, uses_tcdm=False)
     tables = []
     for at, track_ids in cycles:
-        for storm in history.known(Viewpoint.cycle(at), fitted_before=datetime(years[0], 1, 1)).storms:
+        for storm in history.known(Viewpoint.cycle(at), fitted_before=datetime(period.start.year, 1, 1)).storms:
             forecast = storm.merged.forecast
             if forecast and forecast.issued_at == at and forecast.track_id in track_ids:
                 cases = forecast_cases(storm, heights_m, passages[passages["track_id"] == forecast.track_id])
@@ -174,7 +173,8 @@ def main(years=CHECKED_YEARS):
     with connect(home) as connection:
         storms_at_buoys = sea_records.storms_at_buoys(connection, *years)
         check_heights(storms_at_buoys)
-        check_chances(replay(home, connection, storms_at_buoys, years))
+        if cycles := connection.execute(ADVISORY_CYCLES, years).fetchall():
+            check_chances(replay(home, connection, storms_at_buoys, cycles))
 
 
 if __name__ == "__main__":

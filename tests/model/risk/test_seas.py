@@ -23,6 +23,10 @@ def storm(place=OPEN_SEA, wind_kt=100, motion_ms=(0, -5), rows=1):
     return Scenarios(longitude, Vortex(*arrays))
 
 
+def with_gales_to(scenarios, radius_km):
+    return Scenarios(scenarios.longitude, scenarios.vortex.sized(34 * KT, np.float32(radius_km)))
+
+
 def heights_m(seas, hour=0):
     """Bearing by range, in the first row."""
     north_km, east_km = np.outer(np.cos(BEARINGS_RAD), RANGES_KM), np.outer(np.sin(BEARINGS_RAD), RANGES_KM)
@@ -42,8 +46,8 @@ def radii_report(radii_km, hour=0.0, height_m=4.0):
 
 
 def test_a_hurricanes_seas_are_like_those_that_buoys_and_forecasters_report():
-    seas = draw_seas(storm(), None)
-    # Buoys measure 7 to 12 m near a major hurricane, and NHC's 12-ft radii are then about 200 nmi.
+    seas = draw_seas(with_gales_to(storm(), 175), None)
+    # Buoys measure 7 to 12 m near a major hurricane. With gales of this usual reach, NHC's 12-ft radii are 200 nmi.
     assert 7 < heights_m(seas).max() < 12
     assert 220 < radii_km(seas).mean() < 450
     assert heights_m(draw_seas(storm(wind_kt=25), None)).max() < 3.5
@@ -92,11 +96,20 @@ def test_wide_land_stops_the_seas_and_its_near_shore_has_them(centre, near_side,
 
 
 def test_small_islands_and_the_land_under_the_storm_are_no_barrier():
-    from_the_east_of_guadeloupe = shelter.barrier_km(*np.array([[16.2], [-60.0], [0], [-4 * KM_PER_DEG]]))
-    from_inland_georgia = shelter.barrier_km(*np.array([[32.0], [-83.0], [0], [400]]))
-    across_australia = shelter.barrier_km(*np.array([[-25.0], [154.0], [0], [-900]]))
+    from_the_east_of_guadeloupe = shelter.Line.of(*np.array([[16.2], [-60.0], [0], [-4 * KM_PER_DEG]])).barrier_km()
+    from_inland_georgia = shelter.Line.of(*np.array([[32.0], [-83.0], [0], [400]])).barrier_km()
+    across_australia = shelter.Line.of(*np.array([[-25.0], [154.0], [0], [-900]])).barrier_km()
     assert from_the_east_of_guadeloupe == 0 and from_inland_georgia == 0
     assert 700 < across_australia <= 900
+
+
+@pytest.mark.parametrize(("latitude", "longitude"), [(28.0, -89.0), (-18.5, 118.5)])
+def test_a_wind_off_the_land_has_land_upwind_in_either_hemisphere(latitude, longitude):
+    """With the coast on its poleward side, a storm's wind blows off the land to its west."""
+    east_km = np.array([-150, 150])
+    line = shelter.Line.of(np.array(latitude), np.array(longitude), np.zeros(2), east_km)
+    offshore, onshore = line.land_share_upwind()
+    assert offshore > 0.2 and offshore > 2 * onshore
 
 
 def test_a_storm_just_inland_still_brings_its_coast_high_seas_and_one_far_inland_none():
@@ -177,6 +190,6 @@ def test_the_chance_of_high_seas_falls_smoothly_with_distance():
 @pytest.mark.parametrize(("wind_kt", "least_m"), [(70, 4.5), (120, 7.5)])
 def test_the_smallest_hurricane_has_high_seas_in_its_core(wind_kt, least_m):
     average = storm(wind_kt=wind_kt)
-    tiny = Scenarios(average.longitude, average.vortex.sized(34 * KT, np.float32(40)))
+    tiny = with_gales_to(average, 40)
     assert heights_m(draw_seas(tiny, None)).max() > least_m
     assert radii_km(draw_seas(tiny, None)).mean() < 0.6 * radii_km(draw_seas(average, None)).mean()
