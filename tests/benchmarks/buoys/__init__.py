@@ -1,0 +1,1 @@
+"""The chances beside the gales that buoys measured, and why the two differ."""
