@@ -28,6 +28,7 @@ from warehouse.query import connect
 CHECKED_YEARS = (2021, 2022)
 LEADS_H = np.array([12, 24, 48, 72, 120])
 CHANCE_EDGES = [-1, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 1]
+LOW_CHANCE = 0.1
 # A buoy must have recorded this share of the hours up to a lead.
 WATCHED_SHARE = 0.75
 RESAMPLES = 2000
@@ -88,6 +89,18 @@ def check_heights(storms_at_buoys):
     scores = {"near 34 kt or more": height_scores(hours[hours["storm_has_gale"]]), "near any": height_scores(hours)}
     print(f"Given the true track\n{pd.DataFrame(scores).round(3).to_string()}")
     print(f"\nHow often a buoy's hour had 4 m\n{reliability(hours.assign(truth=hours['seen_m'] >= HIGH_SEAS_M))}")
+    print(unforeseen(hours[hours["seen_m"] >= HIGH_SEAS_M]))
+
+
+def unforeseen(high_hours):
+    """Where the hours of 4 m lay that had a low chance."""
+    missed = high_hours[high_hours["chance"] < LOW_CHANCE]
+    median_km = np.hypot(missed["north_km"], missed["east_km"]).median()
+    most = missed["track_id"].value_counts().head(3).to_dict()
+    return (
+        f"{len(missed)} of {len(high_hours)} hours of 4 m had a chance under {LOW_CHANCE:.0%}. "
+        f"Their median range was {median_km:.0f} km, and most were round {most}."
+    )
 
 
 def truths(at, heights_m, passages):
