@@ -6,16 +6,18 @@ from contextlib import ExitStack
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 
+import pandas as pd
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 
 from flows.runtime.artifacts import ProgressArtifact
 from flows.runtime.cluster import workers_at
+from flows.runtime.steps import steps_as_tasks
 from schemas.errors import CyclaneError
-from tasks.console import Section, log, progress_bar
+from tasks.console import Section, log, progress_bar, progress_log
 from tasks.download.fetches import Attempt, earlier_attempts, record_attempts
-from tasks.download.plan import Plan, lacks_disk, make_plan, newest_within
+from tasks.download.plan import Plan, format_size, lacks_disk, make_plan, newest_within
 from tasks.download.run import RequestQueue, run_request
 from tasks.ingest.inbox import load_inbox
 from tasks.ingest.load import LoadReport
@@ -27,6 +29,8 @@ from warehouse.home import Home, is_home
 LATE = "Late at the producer"
 MAX_REASONS = 5
 MAX_FILES_NAMED = 3
+# In a longer plan each request is one task. Prefect draws no run that has over 10,000.
+MAX_REQUESTS_WITH_STEPS = 100
 
 
 @dataclass
@@ -42,6 +46,8 @@ class Filled:
     notes: list[str] = field(default_factory=list)
     # Those of the report's problems that came of downloading.
     download_problems: list[str] = field(default_factory=list)
+    # How much there is to have, which is its state if nothing has gone wrong.
+    publication: str = "complete"
 
     @property
     def verdict(self) -> str:
@@ -51,7 +57,7 @@ class Filled:
             return "late" if is_only_late else "broken"
         if self.deferred:
             return "catching up"
-        return "covered by another" if self.notes else "complete"
+        return "covered by another" if self.notes else self.publication
 
 
 class _RequestFailedError(CyclaneError):
@@ -61,12 +67,14 @@ class _RequestFailedError(CyclaneError):
 
 
 @task(name="download", task_run_name="{source_name} {request.label}", cache_policy=NO_CACHE)
-def download(home: Home, source_name: str, request: Request) -> tuple[LoadReport, list[Attempt]]:
+def download(home: Home, source_name: str, request: Request, shows_steps: bool) -> tuple[LoadReport, list[Attempt]]:
     """Fetches and loads one request, here or on a Dask worker."""
     if not is_home(home.path):
         raise CyclaneError(f"A Dask worker has no {home.path}; mount the home there, at the same path.")
     source = find_downloadable(source_name)
-    report, attempts = run_request(home, source, request, flow_run.get_id())
+    with steps_as_tasks(shows_steps):
+        report, attempts = run_request(home, source, request, flow_run.get_id())
+    progress_log.info("%s %s: %s.", source_name, request.label, report)
     # An unpublished file is recorded once the whole source has shown whether it is absent.
     record_attempts(home, source.name, [attempt for attempt in attempts if attempt.status != "unpublished"])
     faults = [attempt for attempt in attempts if attempt.is_fault]
@@ -106,13 +114,28 @@ def fill_within(
 
 def fill(home: Home, plan: Plan, wants: list[Wanted], filled: Filled) -> None:
     """Carries out the plan, and adds to `filled` what came of it."""
-    for report, attempts in _run_requests(home, plan):
-        filled.report.add(report)
-        filled.attempts += attempts
+    if plan.requests:
+        _download_all(home, plan, filled)
     absent_count = _record_unpublished(home, plan.source, filled.attempts)
+    if sum(attempt.status == "unpublished" for attempt in filled.attempts) > absent_count:
+        filled.publication = "complete so far"
     filled.download_problems = _problems(home, plan, wants, filled)
     filled.report.problems += filled.download_problems
     _log_outcome(plan.source.name, filled, absent_count)
+
+
+def judge_publication(results: list[Filled], days: pd.DataFrame) -> None:
+    """Sets each archive's `publication` from `coverage_by_day`'s rows, since a plan omits what cannot be out yet."""
+    for filled in results:
+        own_days = days[days["source"] == filled.source]
+        if find_downloadable(filled.source).download.is_live:
+            continue
+        if own_days.empty:
+            filled.publication = "complete" if filled.report.files else "nothing to fetch"
+        elif not own_days["is_awaited"].any():
+            filled.publication = "complete"
+        else:
+            filled.publication = "complete so far" if own_days["has_data"].any() else "not yet published"
 
 
 def _record_unpublished(home: Home, source: DownloadableSource, attempts: list[Attempt]) -> int:
@@ -149,13 +172,30 @@ def excuse_if_covered(home: Home, source: DownloadableSource, wants: list[Wanted
     log.info("%s", note)
 
 
-def _run_requests(home: Home, plan: Plan) -> Iterator[tuple[LoadReport, list[Attempt]]]:
+def _download_all(home: Home, plan: Plan, filled: Filled) -> None:
+    """Makes the plan's requests, and shows how many of its files are stored."""
+    name = plan.source.name
+    progress_log.info("%s: %d to download, about %s.", name, len(plan.files), format_size(plan.transfer_bytes))
+    artifact = ProgressArtifact(name, len(plan.files))
+    attempts: list[Attempt] = []
+    for request, report, request_attempts in _run_requests(home, plan):
+        filled.report.add(report)
+        attempts += request_attempts
+        # A file that was too large has an attempt for each of its parts.
+        not_stored_count = sum(attempt.status != "loaded" for attempt in request_attempts)
+        artifact.advance(max(0, len(request.files) - not_stored_count))
+    filled.attempts += attempts
+    failed_count = sum(attempt.is_failure for attempt in attempts)
+    unpublished_count = sum(attempt.status == "unpublished" for attempt in attempts)
+    artifact.finish(failed_count, unpublished_count)
+
+
+def _run_requests(home: Home, plan: Plan) -> Iterator[tuple[Request, LoadReport, list[Attempt]]]:
     """Yields each request's outcome, running a few at once until none is left that is worth making."""
-    if not plan.requests:
-        return
     queue = RequestQueue(home, plan)
-    running: set[Future] = set()
-    artifact = ProgressArtifact(plan.source.name, len(plan.requests))
+    running: dict[Future, Request] = {}
+    shows_steps = len(plan.requests) <= MAX_REQUESTS_WITH_STEPS
+    common = {"home": home, "source_name": plan.source.name, "shows_steps": shows_steps}
     # A live run must not queue behind a backfill's tasks.
     dask_address = None if plan.source.download.is_live else home.settings.dask_address
     with ExitStack() as stack:
@@ -166,16 +206,16 @@ def _run_requests(home: Home, plan: Plan) -> Iterator[tuple[LoadReport, list[Att
         try:
             while running or queue.waiting:
                 while queue.waiting and len(running) < at_once:
-                    parameters = {"home": home, "source_name": plan.source.name, "request": queue.waiting.pop(0)}
+                    request = queue.waiting.pop(0)
                     # Prefect finds the flow run through the context, which a new thread would lack.
-                    running.add(pool.submit(copy_context().run, workers.call, download, parameters))
-                done, running = wait(running, return_when=FIRST_COMPLETED)
+                    future = pool.submit(copy_context().run, workers.call, download, common | {"request": request})
+                    running[future] = request
+                done, _ = wait(running, return_when=FIRST_COMPLETED)
                 for future in done:
                     report, attempts = _outcome(future)
                     queue.learn_from(attempts)
                     advance(1)
-                    artifact.show(len(queue.waiting) + len(running))
-                    yield report, attempts
+                    yield running.pop(future), report, attempts
         except BaseException:
             stopping.set()
             wait(running)

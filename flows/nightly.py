@@ -7,19 +7,30 @@ from datetime import UTC, datetime, timedelta
 from prefect import flow
 from prefect.runtime import flow_run
 
-from flows.fill import Filled, excuse_if_covered, fill_within, from_inbox, notes_of, problems_of, summary_table
+from flows.fill import (
+    Filled,
+    excuse_if_covered,
+    fill_within,
+    from_inbox,
+    judge_publication,
+    notes_of,
+    problems_of,
+    summary_table,
+)
 from flows.modelling import ModelOutcomes, forecast_where_deployed, train_and_evaluate
 from flows.runtime import artifacts
-from flows.runtime.notify import notify, notifying_failure
+from flows.runtime.notify import notify, notifying_failure, sending_heartbeat
 from flows.runtime.pruning import prune
 from flows.runtime.run_locks import run_home
+from flows.runtime.subflows import show_subflows
 from schemas.errors import CyclaneError, DamageError, NotEnoughDataError, damage_behind
 from schemas.period import HOUR, Period
 from schemas.units import utc_now
 from tasks.console import Section, log
-from tasks.download.periods import keep_complete, kept_wants, nightly_period
+from tasks.download.periods import all_kept_periods, keep_complete, kept_wants, nightly_period
 from tasks.ingest.inbox import unclaimed
 from tasks.modelling.registry import current_models, current_or_newest_models
+from tasks.reports.heat_map import coverage_by_day
 from tasks.reports.last_night import record_night
 from tasks.sources.base import DownloadableSource, Wanted
 from tasks.sources.registry import archive_sources, downloadable
@@ -34,7 +45,6 @@ RETRAIN_SAMPLES = 200
 LATE_START = timedelta(hours=6)
 # A lost folder of scenes is thousands of findings, which `cyclane verify` lists.
 MAX_DAMAGE_TOLD = 10
-HEAT_MAP_SPAN = timedelta(days=366)
 
 
 @dataclass
@@ -61,14 +71,16 @@ def nightly() -> Night:
     """Fills every gap in the kept periods, trains again if there is enough new data, and forecasts."""
     night = Night()
     lateness = _lateness()
-    with run_home() as home:
+    with run_home() as home, sending_heartbeat(home):
         require_simulated_or_real(home, home.settings.services_are_simulated)
         with notifying_failure(home, "nightly", lambda: night.problems):
             _check_and_work(home, night)
         if night.problems:
             lines = [*night.problems, lateness] if lateness else night.problems
             notify(home, "Cyclane's nightly run needs attention", "\n".join(lines))
-            raise CyclaneError(f"The night left work undone; `cyclane status` shows the gaps. {night.problems[0]}")
+            raise CyclaneError(
+                f"The night left work undone; the dashboard or `cyclane status` shows the gaps. {night.problems[0]}"
+            )
         if lateness:
             notify(home, "Cyclane's nightly run was late", lateness)
     return night
@@ -102,8 +114,7 @@ def _check_and_work(home: Home, night: Night) -> None:
 
 
 def _work(home: Home, night: Night) -> None:
-    period = nightly_period(home)
-    _fill_every_source(home, night, period)
+    _fill_every_source(home, night, nightly_period(home))
     night.notes += _inbox_notes(home)
     tidy(home)
     try:
@@ -115,10 +126,18 @@ def _work(home: Home, night: Night) -> None:
         night.problems.append(str(error))
     for note in night.notes:
         log.info("%s", note)
+    _publish(home, night)
+
+
+def _publish(home: Home, night: Night) -> None:
+    kept_periods = all_kept_periods(home)
+    days = coverage_by_day(home, kept_periods)
+    judge_publication(night.results, days)
     artifacts.publish("summary", night.summary, notes=night.problems + night.notes + notes_of(night.results))
-    shown_from = max(period.start, period.end - HEAT_MAP_SPAN)
-    artifacts.publish_coverage(home, Period(shown_from, period.end))
+    if kept_periods:
+        artifacts.publish_coverage(days, Period(kept_periods[0].start, kept_periods[-1].end))
     artifacts.publish_validation_failures(home)
+    show_subflows()
 
 
 def _fill_every_source(home: Home, night: Night, period: Period) -> None:
@@ -172,7 +191,10 @@ def _retrain(home: Home, night: Night) -> None:
 def _forecast(home: Home, night: Night) -> None:
     # This raises if there is no current model, with the command that trains one.
     current_models(home)
-    night.modelled.forecasts = forecast_where_deployed() or []
+    forecasts = forecast_where_deployed(only_if_new=True)
+    if forecasts is None:
+        night.notes.append("Forecasting is skipped: no model has new inputs.")
+    night.modelled.forecasts = forecasts or []
 
 
 def _trainable_samples(home: Home, model: str, target_source: str) -> int:

@@ -13,8 +13,14 @@ class Outcome:
 
     model_id: str
     table: Section
-    notes: list[str]
+    remarks: list[str]
+    links: Sequence[artifacts.Link] = ()
+
+    @property
+    def notes(self) -> list[str]:
+        """The lines for a terminal."""
+        return [*self.remarks, *map(str, self.links)]
 
     def publish(self, key: str, pngs: Sequence[bytes] = ()) -> None:
         """Leaves it in Prefect's UI, as an artifact of the current run."""
-        artifacts.publish(key, self.table, notes=self.notes, pngs=pngs)
+        artifacts.publish(key, self.table, notes=[*self.remarks, *self.links], pngs=pngs)

@@ -1,10 +1,13 @@
 """The work of the train, evaluate and experiment flows. Importing it loads torch."""
 
+from functools import partial
+
 from prefect.runtime import flow_run
 
 from flows.outcome import Outcome
 from flows.runtime import artifacts
 from schemas.period import Period
+from tasks.console import run_step
 from tasks.modelling.evaluate import evaluate_model
 from tasks.modelling.experiment import run_experiment
 from tasks.modelling.request import TrainingRequest
@@ -33,9 +36,9 @@ def read_request(
     )
 
 
-def train_and_publish(home: Home, request: TrainingRequest) -> Outcome:
+def train_and_publish(home: Home, request: TrainingRequest, only_if_new: bool) -> Outcome:
     """Trains a model, and publishes its validation scores and whether it became current."""
-    trained = train_model(home, request)
+    trained = train_model(home, request, only_if_new)
     table = brief_table(request.spec, trained.scores, home.is_simulated)
     outcome = Outcome(trained.model_id, table, [trained.verdict])
     outcome.publish("scores")
@@ -44,10 +47,11 @@ def train_and_publish(home: Home, request: TrainingRequest) -> Outcome:
 
 def evaluate_and_publish(home: Home, model_id: str, test_period: Period | None) -> Outcome:
     """Tests a model, writes its report, and publishes its scores."""
-    evaluation = evaluate_model(home, model_id, test_period)
+    evaluation = run_step(f"test {model_id}", partial(evaluate_model, home, model_id, test_period))
     table = brief_table(evaluation.model.spec, evaluation.scores, home.is_simulated)
-    report = write_evaluation(home, evaluation)
-    outcome = Outcome(model_id, table, [verdict(evaluation.model.spec, evaluation.scores), f"Report: {report}"])
+    report = run_step(f"report on {model_id}", partial(write_evaluation, home, evaluation))
+    remarks = [verdict(evaluation.model.spec, evaluation.scores)]
+    outcome = Outcome(model_id, table, remarks, [artifacts.link_to(home, "Report", report)])
     outcome.publish("scores")
     return outcome
 
@@ -58,13 +62,13 @@ def experiment_and_publish(
     """Runs the studies, writes their reports, and publishes a table for each. The notes go under the last."""
     experiment = run_experiment(home, request, test_period, studies, seeds)
     write_evaluation(home, experiment.reference)
-    report = write_experiment(home, experiment)
+    report = artifacts.link_to(home, "Report", write_experiment(home, experiment))
     notes = [SIMULATED] if home.is_simulated else []
-    notes += [*experiment.remarks, f"Report: {report}"]
+    notes += experiment.remarks
     tables = list(study_tables(experiment).values())
-    artifacts.publish("experiment", *tables, notes=notes)
+    artifacts.publish("experiment", *tables, notes=[*notes, report])
 
     model_id = experiment.reference.model.id
     outcomes = [Outcome(model_id, table, []) for table in tables[:-1]]
-    outcomes.append(Outcome(model_id, tables[-1], notes))
+    outcomes.append(Outcome(model_id, tables[-1], notes, [report]))
     return outcomes

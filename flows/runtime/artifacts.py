@@ -3,68 +3,109 @@
 import base64
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import cast
+from urllib.parse import quote
 from uuid import UUID
 
+import pandas as pd
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
 from prefect.runtime import flow_run
 
 from schemas.period import Period
 from tasks.console import Section
-from tasks.reports.heat_map import coverage_png
+from tasks.reports.heat_map import coverage_png, gap_sentences
 from warehouse.home import Home
 from warehouse.query import connect
 
 MAX_ROWS = 100
 MARKUP_CHARACTER = re.compile(r"[\\`*_\[\]<>|&!#~\n]")
 QUARANTINED_BY_RUN = """
-    SELECT q.source, origin, extent, count(*) AS entries, reason, max($home || '/' || data_docs) AS page
+    SELECT q.source, origin, extent, count(*) AS entries, reason, max(data_docs) AS page
     FROM quarantine q JOIN loads USING (load_id)
     WHERE flow_run_id = $run
     GROUP BY ALL ORDER BY ALL
 """
 
 
-def publish(key: str, *sections: Section, notes: list[str] | None = None, pngs: Sequence[bytes] = ()) -> None:
+@dataclass(frozen=True)
+class Link:
+    """A file that the dashboard serves. An artifact shows it as a link, and a terminal as its path."""
+
+    label: str
+    path: Path
+    url: str
+
+    def __str__(self) -> str:
+        return f"{self.label}: {self.path}"
+
+
+def link_to(home: Home, label: str, path: Path) -> Link:
+    """The link to a report, briefing, plot or Data Docs page in the home.
+
+    Without dashboard_url it names no host, so it holds on whichever port or tunnel the server is reached.
+    """
+    root = (home.settings.dashboard_url or "").rstrip("/")
+    return Link(label, path, f"{root}/cyclane/{quote(path.relative_to(home.path).as_posix())}")
+
+
+def publish(key: str, *sections: Section, notes: Sequence[str | Link] = (), pngs: Sequence[bytes] = ()) -> None:
     """Publishes one Markdown artifact: the tables, then the notes, then the pictures."""
     tables = [markdown_table(section) for section in sections]
-    paragraphs = [_escaped(note) for note in notes or ()]
+    paragraphs = [_markdown_note(note) for note in notes]
     pictures = [_markdown_picture(key, png) for png in pngs]
-    create_markdown_artifact("\n\n".join(tables + paragraphs + pictures), key=key)
+    description = _escaped(sections[0].title if sections else notes[0])
+    create_markdown_artifact("\n\n".join(tables + paragraphs + pictures), key=key, description=description)
 
 
-def publish_coverage(home: Home, period: Period) -> None:
-    """Publishes the heat map of what is stored for the period, if there is one to draw."""
-    png = coverage_png(home, period)
-    if png:
-        publish("coverage", notes=[f"Coverage, {period}: each day's worst waypoint."], pngs=[png])
+def publish_coverage(days: pd.DataFrame, span: Period) -> None:
+    """Publishes the heat map of `coverage_by_day`'s rows, if there are any."""
+    if not days.empty:
+        notes = [f"Coverage, {span}: each day's worst waypoint.", *gap_sentences(days)]
+        publish("coverage", notes=notes, pngs=[coverage_png(days, span)])
 
 
 def publish_validation_failures(home: Home) -> None:
     """Publishes what this run put in quarantine, if anything."""
     with connect(home) as connection:
-        result = connection.execute(QUARANTINED_BY_RUN, {"home": str(home.path), "run": flow_run.get_id()})
+        result = connection.execute(QUARANTINED_BY_RUN, {"run": flow_run.get_id()})
         headers = [column[0] for column in result.description]
-        rows = result.fetchall()
+        entries = result.fetchall()
+    rows = [(*cells, link_to(home, "Data Docs", home.path / page) if page else None) for *cells, page in entries]
     if rows:
         publish("validation-failures", Section("Quarantined by this run", headers, rows))
 
 
 class ProgressArtifact:
-    """A progress bar for `total` requests to the named source."""
+    """A bar of how much of a source's plan is stored. What failed, or is not published, does not move it."""
 
-    def __init__(self, name: str, total: int) -> None:
-        self.total = total
+    def __init__(self, name: str, file_count: int) -> None:
+        self.name = name
+        self.file_count = file_count
+        self.stored_count = 0
         self.shown_percent = 0
         self.id = cast(UUID, create_progress_artifact(0.0, key=f"progress-{name}", description=f"Loading {name}"))
 
-    def show(self, left: int) -> None:
-        """Moves the bar, given how many requests are left. Prefect is told only of whole percents."""
-        done = self.total - left
-        percent = 100 * done // self.total
-        if percent > self.shown_percent:
-            self.shown_percent = percent
-            update_progress_artifact(self.id, percent)
+    @property
+    def percent(self) -> int:
+        return 100 * self.stored_count // self.file_count
+
+    def advance(self, stored_count: int) -> None:
+        """Moves the bar by that many files. Prefect is told only of whole percents."""
+        self.stored_count += stored_count
+        if self.percent > self.shown_percent:
+            self.shown_percent = self.percent
+            update_progress_artifact(self.id, self.percent)
+
+    def finish(self, failed_count: int, unpublished_count: int) -> None:
+        """Says beside the bar what became of the files."""
+        description = f"{self.name}: {self.stored_count:,} of {self.file_count:,} files stored"
+        if failed_count:
+            description += f", {failed_count:,} failed"
+        if unpublished_count:
+            description += f", {unpublished_count:,} not published"
+        update_progress_artifact(self.id, self.percent, description)
 
 
 def markdown_table(section: Section) -> str:
@@ -76,8 +117,20 @@ def markdown_table(section: Section) -> str:
 
 
 def _markdown_row(values: Sequence[object]) -> str:
-    cells = " | ".join(_escaped(value) for value in values)
+    cells = " | ".join(_markdown_cell(value) for value in values)
     return f"| {cells} |\n"
+
+
+def _markdown_cell(value: object) -> str:
+    if isinstance(value, Link):
+        return f"[{_escaped(value.label)}](<{value.url}>)"
+    return _escaped(value)
+
+
+def _markdown_note(note: str | Link) -> str:
+    if isinstance(note, Link):
+        return f"{_escaped(note.label)}: [{_escaped(note.path.name)}](<{note.url}>)"
+    return _escaped(note)
 
 
 def _markdown_picture(name: str, png: bytes) -> str:

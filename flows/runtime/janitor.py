@@ -10,7 +10,7 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.exceptions import ObjectNotFound
-from prefect.states import Crashed
+from prefect.states import Cancelled, Crashed
 
 from flows.runtime.notify import notify
 from flows.runtime.run_locks import RUN_LOCK_PREFIX
@@ -27,7 +27,7 @@ SCHEDULED_FLOWS = ("nightly", "live")
 
 
 class Janitor:
-    """Marks as crashed each run that is left unfinished with no process, which also frees its slot."""
+    """Ends each run that is left unfinished with no process, which also frees its slot."""
 
     def __init__(self, home: Home, deployment_ids: list[UUID]) -> None:
         self.home = home
@@ -40,7 +40,12 @@ class Janitor:
             orphans = self._never_started(client) + self._unlocked(client)
             for run in orphans:
                 # A flow lets go of its lock a moment before Prefect hears how it ended, so look twice.
-                if run.id in self.suspect_ids:
+                if run.id not in self.suspect_ids:
+                    continue
+                if _was_cancelled(client, run):
+                    # The runner may be about to say the same, or may itself have died.
+                    client.set_flow_run_state(run.id, Cancelled(message="It was cancelled."), force=True)
+                else:
                     self._mark_crashed(client, run)
         self.suspect_ids = {run.id for run in orphans}
 
@@ -52,9 +57,12 @@ class Janitor:
             notify(self.home, f"Cyclane's {flow_name} run crashed", "Its process died. The next run does its work.")
 
     def _never_started(self, client: SyncPrefectClient) -> list[FlowRun]:
-        pending = {"deployment_id": {"any_": self.deployment_ids}, "state": {"type": {"any_": ["PENDING"]}}}
-        runs = client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(pending))
-        return [run for run in runs if run.state and datetime.now(UTC) - run.state.timestamp > START_DEADLINE]
+        """The runs that have long been pending or being cancelled, and never took their lock."""
+        states = {"type": {"any_": ["PENDING", "CANCELLING"]}}
+        waiting = {"deployment_id": {"any_": self.deployment_ids}, "state": states}
+        runs = client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(waiting))
+        overdue = [run for run in runs if run.state and datetime.now(UTC) - run.state.timestamp > START_DEADLINE]
+        return [run for run in overdue if not (self.home.folder("locks") / f"{RUN_LOCK_PREFIX}{run.id}.lock").exists()]
 
     def _unlocked(self, client: SyncPrefectClient) -> list[FlowRun]:
         """The unfinished runs whose lock is free. The lock files of finished runs are removed."""
@@ -72,6 +80,19 @@ class Janitor:
             else:
                 path.unlink(missing_ok=True)
         return runs
+
+
+def _was_cancelled(client: SyncPrefectClient, run: FlowRun) -> bool:
+    """True if someone has cancelled the run, or the run of which it is a subflow."""
+    if run.state and (run.state.is_cancelling() or run.state.is_cancelled()):
+        return True
+    if not run.parent_task_run_id:
+        return False
+    try:
+        parent_id = client.read_task_run(run.parent_task_run_id).flow_run_id
+        return parent_id is not None and _was_cancelled(client, client.read_flow_run(parent_id))
+    except ObjectNotFound:
+        return False
 
 
 async def sweep_until_done(running: asyncio.Task, janitor: Janitor, server: Server | None = None) -> None:

@@ -36,6 +36,8 @@ class Attempt:
     file: RemoteFile
     status: Status
     reason: str | None = None
+    # True if it failed for want of a key or a licence, which only the operator can put right.
+    needs_account: bool = False
 
     @property
     def is_failure(self) -> bool:

@@ -7,7 +7,6 @@ from uuid import uuid4
 
 import pandas as pd
 
-from schemas.errors import CyclaneError
 from schemas.period import Period, merge_periods
 from schemas.tables import BACKFILLS
 from schemas.units import utc_now
@@ -16,7 +15,7 @@ from tasks.ingest.edits import Edit
 from tasks.sources.base import DownloadableSource, Wanted
 from warehouse.commit import Rewrite, upsert
 from warehouse.home import Home
-from warehouse.query import connect, read_table
+from warehouse.query import read_table
 
 NIGHTLY_REACHES_BACK = timedelta(days=30)
 # In the backfills table, in place of a waypoint's id.
@@ -73,6 +72,12 @@ def kept_wants(home: Home, source: DownloadableSource) -> list[Wanted]:
     return wants
 
 
+def all_kept_periods(home: Home) -> list[Period]:
+    """The days that are kept complete for any source, in order."""
+    backfills = read_table(home, BACKFILLS).drop_duplicates(["first_day", "last_day"])
+    return merge_periods(Period.of_days(row.first_day.date(), row.last_day.date()) for row in backfills.itertuples())
+
+
 def _kept_periods(home: Home, source: DownloadableSource) -> dict[tuple[tuple[str, ...], bool], list[Period]]:
     """The source's periods in the backfills table, by their waypoints and by whether all imagery is wanted."""
     backfills = read_table(home, BACKFILLS)
@@ -106,23 +111,3 @@ def _claimed_periods(home: Home, source: DownloadableSource) -> list[Period]:
             claimed = Period.of_days(date.fromisoformat(first_day), date.fromisoformat(last_day))
             periods += claimed.without(nightly_period(home))
     return periods
-
-
-def storm_period(home: Home, name: str, season: int) -> Period:
-    """The storm's days, and a day on either side for the look-back and the forecast."""
-    with connect(home) as connection:
-        storms = connection.execute(
-            "SELECT first_fix_at::DATE - 1, last_fix_at::DATE + 1 FROM storms "
-            "WHERE lower(name) = lower(?) AND season = ? AND sub_centre = 0 ORDER BY 1",
-            [name.strip(), season],
-        ).fetchall()
-    if not storms:
-        raise CyclaneError(
-            f"No stored track is named {name!r} in {season}; check the spelling in the storms view, or "
-            f"load the tracks with `cyclane backfill {season}-01-01 {season}-12-31 --source cma --source ibtracs`."
-        )
-    periods = [Period.of_days(*days) for days in storms]
-    if len(periods) > 1:
-        choices = "; ".join(str(period) for period in periods)
-        raise CyclaneError(f"{season} had more than one {name} ({choices}); give the days instead.")
-    return periods[0]

@@ -7,7 +7,9 @@ from schemas.period import DAY, Period, midnight_of
 from schemas.units import utc_now
 from tasks.console import Section
 from tasks.download.fetches import earlier_attempts
+from tasks.sources import era5
 from tasks.sources.base import DownloadableSource, RemoteFile, Request, Wanted
+from tasks.sources.clients import cds
 from warehouse.home import Home
 
 BYTES_PER_MB = 1e6
@@ -47,8 +49,10 @@ def possible_part(source: DownloadableSource, period: Period) -> Period | None:
 
 def make_plan(home: Home, source: DownloadableSource, wants: list[Wanted]) -> Plan:
     """The requests for all that is wanted and missing, each file once. It asks no service anything."""
+    # Taken before any table is read: whatever another run finishes from now on may be missing from this plan.
+    planned_at = utc_now()
     earlier = earlier_attempts(home, source.name)
-    not_to_retry_yet = earlier[earlier["retry_at"] > utc_now()]
+    not_to_retry_yet = earlier[earlier["retry_at"] > planned_at]
     requests = []
     backed_off = []
     seen_addresses: set[str] = set()
@@ -59,7 +63,9 @@ def make_plan(home: Home, source: DownloadableSource, wants: list[Wanted]) -> Pl
             files = [file for file in request.files if file.address not in seen_addresses]
             seen_addresses.update(file.address for file in files)
             backed_off += [file for file in files if file.name in backed_off_names]
-            to_fetch = tuple(file for file in files if file.name not in backed_off_names)
+            to_fetch = tuple(
+                replace(file, planned_at=planned_at) for file in files if file.name not in backed_off_names
+            )
             if to_fetch:
                 requests.append(Request(request.label, to_fetch))
     return Plan(source, requests, backed_off)
@@ -110,8 +116,19 @@ def exceeds_allowance(plans: list[Plan], allowance_gb: float) -> str | None:
     if transfer_bytes > allowance_gb * BYTES_PER_GB:
         return (
             f"It would download about {format_size(transfer_bytes)}, over its allowance of {allowance_gb:g} GB; "
-            "raise the allowance (--allowance-gb), or choose fewer days."
+            "raise the allowance, or choose fewer days."
         )
+    return None
+
+
+def lacks_key(plans: list[Plan]) -> str | None:
+    """A sentence that says so, if the plans need a CDS key and there is no usable one. It asks CDS nothing."""
+    if not any(plan.source is era5.SOURCE and plan.requests for plan in plans):
+        return None
+    try:
+        cds.credentials()
+    except cds.AccountError as error:
+        return str(error)
     return None
 
 
@@ -123,13 +140,17 @@ def format_size(size_bytes: float) -> str:
 
 
 def plan_table(home: Home, plans: list[Plan], wanted: Wanted) -> Section:
-    """One row for each plan, with the share of the whole period's download that is already stored."""
+    """One row for each plan, with the share of the whole period's download that is already stored, then the total."""
     rows = []
     for plan in plans:
         to_download = format_size(plan.transfer_bytes)
         disk_needed = format_size(plan.stored_bytes)
         already_stored = _share_stored(home, plan.source, wanted)
         rows.append((plan.source.name, len(plan.files), to_download, disk_needed, already_stored))
+    file_count = sum(len(plan.files) for plan in plans)
+    transfer_bytes = sum(plan.transfer_bytes for plan in plans)
+    stored_bytes = sum(plan.stored_bytes for plan in plans)
+    rows.append(("total", file_count, format_size(transfer_bytes), format_size(stored_bytes), ""))
     headers = ["source", "requests", "to download", "disk needed", "already stored"]
     return Section(f"Plan for {wanted.period} (sizes are estimates)", headers, rows)
 

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from tasks.download.fetches import Attempt
 from tasks.download.plan import Plan
 from tasks.ingest.load import File, LoadReport, Refusal, ingest
 from tasks.sources.base import Context, DownloadableSource, RemoteFile, Request
+from tasks.sources.clients.cds import AccountError
 from warehouse.home import Home
 
 FILES_AT_ONCE = 4
@@ -37,7 +39,7 @@ class RequestQueue:
         """Drops the waiting requests that one finished request shows to be pointless."""
         statuses = {attempt.status for attempt in attempts}
         self.failures_in_a_row = self.failures_in_a_row + 1 if statuses == {"failed"} else 0
-        if self.failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
+        if self.failures_in_a_row >= MAX_FAILURES_IN_A_ROW or any(attempt.needs_account for attempt in attempts):
             self.waiting = []
         elif statuses == {"unpublished"} and self._is_past_the_edge(attempts[-1].file):
             self.waiting = [request for request in self.waiting if request.is_due]
@@ -119,7 +121,11 @@ class _RequestRun:
         """Yields each file while the next few are on their way."""
         download = self.source.download
         with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
-            transfers = [pool.submit(download.fetch, self.home, file, this_round.path_of(file)) for file in files]
+            # A log line finds its run through the context, which a new thread would lack.
+            transfers = [
+                pool.submit(copy_context().run, download.fetch, self.home, file, this_round.path_of(file))
+                for file in files
+            ]
             for file, transfer in zip(files, transfers, strict=True):
                 try:
                     origin = transfer.result()
@@ -130,7 +136,7 @@ class _RequestRun:
                     if parts:
                         this_round.to_fetch_next += parts
                     else:
-                        self.attempts.append(Attempt(file, "failed", str(error)))
+                        self.attempts.append(Attempt(file, "failed", str(error), isinstance(error, AccountError)))
                 else:
                     this_round.fetched.append(file)
                     yield File(this_round.path_of(file), origin, is_download=True)

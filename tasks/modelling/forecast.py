@@ -32,10 +32,12 @@ class Issued:
     is_live: bool
 
 
-def forecast_model(home: Home, model_id: str, period: Period | None, is_live: bool = False) -> Issued:
+def forecast_model(
+    home: Home, model_id: str, period: Period | None, is_live: bool = False, only_if_new: bool = False
+) -> Issued:
     """Stores forecasts from every 6-hourly time in the period, or without one from the latest time that has inputs.
 
-    A live run forecasts only from each subject's latest time.
+    A live run forecasts only from each subject's latest time. `only_if_new` refuses to repeat stored hindcasts.
     """
     model = StoredModel(home, model_id)
     spec = model.spec
@@ -43,6 +45,8 @@ def forecast_model(home: Home, model_id: str, period: Period | None, is_live: bo
         cases = model.find_cases(connection, period) if period else _latest_cases(connection, model)
         if cases.empty:
             raise NotEnoughDataError(spec.why_no_forecast(connection, model.source, period or ALL_TIME))
+        if only_if_new and _are_all_stored(connection, model, cases):
+            raise NotEnoughDataError(f"{model_id} has no inputs newer than {cases['time'].max():%Y-%m-%d %H:%M} UTC.")
         if is_live:
             cases = cases.drop_duplicates(spec.subject, keep="last")
         with progress_bar(f"Forecasting with {spec.title}", len(cases)) as advance:
@@ -55,6 +59,17 @@ def forecast_model(home: Home, model_id: str, period: Period | None, is_live: bo
     if cases["time"].between(model.training_period.start, model.training_period.end, inclusive="left").any():
         log.warning("%s was trained on some of these days, so it looks better than it is.", model_id)
     return Issued(model, cases, is_live)
+
+
+def _are_all_stored(connection: Connection, model: StoredModel, cases: pd.DataFrame) -> bool:
+    """True if the model has already hindcast every case."""
+    spec = model.spec
+    stored = connection.execute(
+        f"SELECT DISTINCT {spec.subject}, issued_at FROM {spec.forecast_table.name} "
+        "WHERE model_id = ? AND is_hindcast AND issued_at >= ?",
+        [model.id, cases["time"].min().to_pydatetime()],
+    ).fetchall()
+    return set(zip(cases[spec.subject], cases["time"], strict=True)) <= set(stored)
 
 
 def _latest_cases(connection: Connection, model: StoredModel) -> pd.DataFrame:

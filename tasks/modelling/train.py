@@ -3,6 +3,7 @@
 import json
 import uuid
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 
 import pandas as pd
 
@@ -10,13 +11,13 @@ from model.core import fitting, storage
 from model.core.config import Config
 from model.core.forecaster import Forecaster
 from model.core.training import Epoch, Run
-from schemas.errors import CyclaneError
+from schemas.errors import CyclaneError, NotEnoughDataError
 from schemas.tables import MODELS, SCORES
 from schemas.units import utc_now
-from tasks.console import log, progress_bar
+from tasks.console import log, progress_bar, run_step
 from tasks.modelling.features import device_of
 from tasks.modelling.promotion import promote_if_better
-from tasks.modelling.registry import write_files
+from tasks.modelling.registry import has_files, models_like, write_files
 from tasks.modelling.request import TrainingRequest
 from tasks.modelling.scoring import score_rows
 from tasks.modelling.spec import PERSISTENCE
@@ -37,13 +38,33 @@ class Trained:
     verdict: str = ""
 
 
-def train_model(home: Home, request: TrainingRequest) -> Trained:
-    """Trains and records a model, and makes it current if it is good enough."""
+def train_model(home: Home, request: TrainingRequest, only_if_new: bool = False) -> Trained:
+    """Trains and records a model, and makes it current if it is good enough.
+
+    With `only_if_new`, it refuses data that a stored model has already learnt from.
+    """
+    name = request.spec.name
     with connect(home) as connection:
-        training_set = TrainingSet(home, connection, request)
+        training_set = run_step(f"build {name}'s samples", partial(TrainingSet, home, connection, request))
+        if only_if_new:
+            _require_new_data(training_set, request)
         trained = train_and_record(training_set, request)
-        verdict = promote_if_better(home, connection, trained.model_id, trained.scores, training_set.validation_set)
+        validation_set = training_set.validation_set
+        compare = partial(promote_if_better, home, connection, trained.model_id, trained.scores, validation_set)
+        verdict = run_step(f"promote {name} if better", compare)
     return replace(trained, verdict=verdict)
+
+
+def _require_new_data(training_set: TrainingSet, request: TrainingRequest) -> None:
+    """Raises if no table has changed since a model was trained, or if the changes leave its samples as they were."""
+    home = training_set.home
+    models = models_like(home, request.spec.name, training_set.source)
+    has_same_tables = models["table_versions"] == json.dumps(training_set.table_versions)
+    has_same_samples = models["fingerprint"] == training_set.fingerprint(request)
+    is_alike = (has_same_tables | has_same_samples) & ~models["is_experiment"].astype(bool)
+    for model_id in models["model_id"][is_alike]:
+        if has_files(home, model_id):
+            raise NotEnoughDataError(f"Nothing is new since {model_id} was trained.")
 
 
 def train_and_record(training_set: TrainingSet, request: TrainingRequest, is_experiment: bool = False) -> Trained:
@@ -53,12 +74,14 @@ def train_and_record(training_set: TrainingSet, request: TrainingRequest, is_exp
     checkpoint = home.folder("scratch") / f"{request.spec.name}-{fingerprint}.checkpoint"
     if checkpoint.exists():
         log.info("Resuming from the last epoch of an earlier run.")
-    network, history = _fit(training_set, request.config, Run(request.seed, device_of(home), checkpoint))
+    run = Run(request.seed, device_of(home), checkpoint)
+    network, history = run_step(f"fit {request.spec.name}", partial(_fit, training_set, request.config, run))
 
     model_id = f"{request.spec.name}-{utc_now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
     card = _card(training_set, request, network, history)
     write_files(home, model_id, storage.pack(network, card))
-    scores = _validation_scores(training_set, network, request.config.diffusion.members).assign(model_id=model_id)
+    score = partial(_validation_scores, training_set, network, request.config.diffusion.members)
+    scores = run_step(f"score {request.spec.name}", score).assign(model_id=model_id)
     upsert(home, SCORES, pd.concat([scores, _held_out_scores(training_set, network).assign(model_id=model_id)]))
     row = _model_row(training_set, request, network)
     row |= {"model_id": model_id, "fingerprint": fingerprint, "is_experiment": is_experiment}

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import threading
 from datetime import date, datetime
@@ -7,7 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from flows.backfill import backfill
-from flows.runtime.artifacts import markdown_table
+from flows.modelling import forecast
+from flows.runtime.artifacts import link_to, markdown_table
 from schemas.errors import CyclaneError
 from schemas.period import Period
 from schemas.waypoints import paper_waypoints_csv
@@ -17,6 +19,7 @@ from tasks.simulation.cds import KEY
 from tasks.simulation.files import cma_text
 from tasks.simulation.services import Reply
 from tests.helpers import add_waypoints, api, data_calls, load_text, query, versions, wait_for
+from warehouse.home import open_home
 
 DAY = date(2021, 7, 23)
 STATUSES = "SELECT source, status, sum(stored), sum(absent) FROM coverage GROUP BY ALL ORDER BY ALL"
@@ -27,13 +30,30 @@ def artifacts(url, state):
     return {artifact["key"]: artifact["data"] for artifact in found}
 
 
+def progress_descriptions(url, state):
+    found = api(url, "artifacts/filter", artifacts={"flow_run_id": {"any_": [str(state.state_details.flow_run_id)]}})
+    return {artifact["description"]: artifact["data"] for artifact in found if artifact["type"] == "progress"}
+
+
+def log_of(url, state, last_words):
+    """The run's messages, once the one with those words has arrived."""
+
+    def messages():
+        found = api(url, "logs/filter", logs={"flow_run_id": {"any_": [str(state.state_details.flow_run_id)]}})
+        text = "\n".join(each["message"] for each in found)
+        return last_words in text and text
+
+    return wait_for(messages)
+
+
 def section(home, title):
     return next((each.rows for each in status_sections(home) if each.title.startswith(title)), [])
 
 
 def test_a_backfill_loads_tracks_then_only_usable_imagery_and_a_second_asks_for_nothing(
-    served, stand_in, prefect_url, caplog
+    served, stand_in, prefect_url, monkeypatch
 ):
+    monkeypatch.setattr("flows.runtime.steps.PROGRESS_EVERY_S", 0.2)
     # One storm is too few to train on.
     stand_in.season.storms = stand_in.season.storms[:1]
     # The first storm is born on the 21st at 00:00, so its look-back starts with the 20th.
@@ -53,15 +73,19 @@ def test_a_backfill_loads_tracks_then_only_usable_imagery_and_a_second_asks_for_
         left["progress-gridsat"] == 100 and "| era5 | complete |" in left["summary"] and "image/png" in left["coverage"]
     )
     of_run = {"flow_runs": {"id": {"any_": [run_id]}}}
-    wait_for(lambda: "gridsat 2021-07-20" in json.dumps(api(prefect_url, "task_runs/filter", **of_run)))
+    wait_for(lambda: "commit gridsat" in json.dumps(api(prefect_url, "task_runs/filter", **of_run)))
     tasks = api(prefect_url, "task_runs/filter", **of_run)
+    assert {"gridsat 2021-07-20", "validate cma CH2021BST.txt", "commit cma CH2021BST.txt"} <= {
+        each["name"] for each in tasks
+    }
+    assert "| train madiff (default) | Skipped | Training needs two storms" in left["models"]
+    assert "Forecasting is skipped" in left["models"] and "| ibtracs | nothing to fetch |" in left["summary"]
     trainings = api(prefect_url, "flow_runs/filter", flow_runs={"parent_flow_run_id": {"any_": [run_id]}})
     states = {each["name"]: each["state_name"] for each in trainings}
     assert states == {"train madiff (default)": "Skipped", "train tcdm (default)": "Skipped"}
-    of_logs = {"logs": {"flow_run_id": {"any_": [run_id]}}}
-    wait_for(lambda: "8 files loaded" in json.dumps(api(prefect_url, "logs/filter", **of_logs)))
+    logs = log_of(prefect_url, state, "gridsat 2021-07-20: 8 files loaded")
+    assert "min: Loading gridsat (0 of 1)" in logs and "waiting for CDS's job" in logs
     (run,) = api(prefect_url, "flow_runs/filter", **of_run)
-    logs = api(prefect_url, "logs/filter", **of_logs)
     assert run["name"] == "backfill 2021-07-19 to 2021-07-20"
     assert KEY not in json.dumps([run, tasks, logs, left]) and "cache key" not in json.dumps(logs)
     stand_in.calls.clear()
@@ -73,7 +97,8 @@ def test_a_backfill_loads_tracks_then_only_usable_imagery_and_a_second_asks_for_
 @pytest.mark.slow
 def test_a_storm_by_name_for_chosen_waypoints_and_a_reload(served, stand_in):
     add_waypoints(served, far=(40, 170))
-    form = {"storm_name": " simBRAVO", "season": 2021, "sources": ["cma", "era5"], "waypoints": "A"}
+    form = {"storm_name": " simBRAVO", "season": 2021, "sources": ["era5"], "waypoints": "A"}
+    # The tracks are fetched though they are not among the sources, since only they give its days.
     backfill(**form)
     assert query(served, "SELECT waypoint_id, min(time), max(time) FROM surface GROUP BY 1") == [
         ("A", datetime(2021, 7, 26), datetime(2021, 8, 1, 23))
@@ -84,19 +109,47 @@ def test_a_storm_by_name_for_chosen_waypoints_and_a_reload(served, stand_in):
 
 
 @pytest.mark.parametrize(
-    ("form", "cause"),
+    ("form", "name", "cause"),
     [
-        ({}, "needs a first and a last day"),
-        ({"first_day": DAY, "last_day": DAY, "storm_name": "x", "season": 2021}, "or else a storm's name"),
-        ({"first_day": DAY, "last_day": date(2021, 7, 1)}, "swap them"),
-        ({"first_day": DAY, "last_day": DAY, "waypoints": "A, Z"}, "no waypoint 'Z'"),
-        ({"storm_name": "Nobody", "season": 2021}, "No stored track is named"),
+        ({}, "backfill with no days or storm", "needs a first and a last day"),
+        ({"first_day": DAY}, "backfill 2021-07-23", "needs a first and a last day"),
+        ({"storm_name": "x", "dry_run": True}, "plan x", "or else a storm's name"),
+        ({"first_day": DAY, "last_day": DAY, "waypoints": "A, Z"}, "backfill 2021-07-23 to 2021-07-23", "from A."),
+        ({"storm_name": "Simbrav", "season": 2021}, "backfill Simbrav 2021", "choose from Simbravo, "),
     ],
 )
-def test_a_wrong_form_fails_with_its_cause(served, form, cause):
-    with pytest.raises(CyclaneError, match=cause):
-        backfill(**form)
-    assert query(served, "FROM backfills") == []
+def test_a_wrong_form_fails_with_its_cause_and_no_traceback(served, prefect_url, form, name, cause):
+    state = backfill(**form, return_state=True)
+    assert state.is_failed() and cause in state.message
+    (run,) = api(prefect_url, "flow_runs/filter", flow_runs={"id": {"any_": [str(state.state_details.flow_run_id)]}})
+    assert run["name"] == name and query(served, "FROM backfills") == []
+    if "season" in form:
+        assert "Traceback" not in log_of(prefect_url, state, "Finished in state Failed")
+
+
+def test_a_forecast_that_ends_before_it_starts_says_so(served):
+    with pytest.raises(CyclaneError, match=r"The end \(2021-07-22 00:00 UTC\) is not after the start"):
+        forecast(datetime(2021, 7, 23), datetime(2021, 7, 22))
+
+
+def test_without_a_cds_key_that_works_no_image_is_downloaded(served, stand_in, monkeypatch):
+    monkeypatch.setenv("CDSAPI_KEY", "")
+    with pytest.raises(CyclaneError, match=r"has not started\. ERA5 needs a CDS key"):
+        backfill(DAY, DAY, sources=["era5", "gridsat"])
+    assert stand_in.calls == [] and query(served, "FROM backfills") == []
+    monkeypatch.setenv("CDSAPI_KEY", "wrong")
+    with pytest.raises(CyclaneError, match="CDS does not accept the key"):
+        backfill(DAY, DAY, sources=["era5", "gridsat"])
+    assert data_calls(stand_in, "gridsat") == []
+
+
+@pytest.mark.slow
+def test_days_that_are_not_out_yet_are_not_called_complete(served, stand_in, prefect_url, clock):
+    clock(datetime(2021, 7, 24, 12))
+    state = backfill(DAY, date(2021, 8, 30), sources=["era5"], return_state=True)
+    summary = artifacts(prefect_url, state)["summary"]
+    assert "2021-07-23 to 2021-07-24" in summary and "| era5 | not yet published |" in summary
+    assert "after today are left out" in summary and "skipped, because sources were chosen" in summary
 
 
 def test_a_dry_run_asks_and_changes_nothing(served, stand_in):
@@ -131,7 +184,10 @@ def test_one_source_failing_stops_no_other_and_no_training_follows(served, stand
         ("era5", "broken", 0, 0),
         ("gridsat", "complete", 8, 0),
     ]
-    assert "check its unit" in artifacts(prefect_url, state)["validation-failures"]
+    left = artifacts(prefect_url, state)
+    assert "check its unit" in left["validation-failures"] and "because the data is incomplete" in left["summary"]
+    (page,) = set(re.findall(r"\[Data Docs\]\(</cyclane/(.*?)>\)", left["validation-failures"]))
+    assert "is refused" in (served.path / page).read_text()
     assert section(served, "Gaps") == [("broken", "cyclane backfill 2021-07-23 2021-07-23 --source era5")]
     stand_in.season.surface = real
     backfill(DAY, DAY, sources=["era5"])
@@ -157,11 +213,12 @@ def test_a_server_that_has_nothing_is_late_not_absent(served, stand_in):
     ]
 
 
-def test_a_service_that_is_down_is_given_up_on(served, stand_in):
+def test_a_service_that_is_down_is_given_up_on_and_shows_no_progress(served, stand_in, prefect_url):
     stand_in.fault = lambda method, path: Reply(400)
-    with pytest.raises(CyclaneError, match="incomplete"):
-        backfill(date(2021, 1, 1), date(2021, 3, 31), sources=["gridsat"])
-    assert len(stand_in.calls) <= 4 * 16
+    state = backfill(date(2021, 1, 1), date(2021, 3, 31), sources=["gridsat"], return_state=True)
+    assert state.is_failed() and "incomplete" in state.message and len(stand_in.calls) <= 4 * 16
+    ((description, percent),) = progress_descriptions(prefect_url, state).items()
+    assert percent == 0 and re.fullmatch(r"gridsat: 0 of 720 files stored, \d+ failed", description)
 
 
 def test_few_cds_jobs_are_queued_at_once(served, stand_in):
@@ -205,3 +262,11 @@ def test_a_season_that_cmas_site_refuses_is_a_note_where_ibtracs_covers_it(serve
 def test_users_text_stays_text_in_an_artifact():
     table = markdown_table(Section(str(Period.of_years("2020")), ["id"], [("<img src=x>|![a](b)",)]))
     assert table.splitlines()[-1] == "| &#60;img src=x&#62;&#124;&#33;&#91;a&#93;(b) |"
+
+
+def test_a_link_holds_whatever_the_files_name_and_goes_to_a_dashboard_that_is_served_alone(home, monkeypatch):
+    briefing = home.folder("briefings") / "a >(b) #1.html"
+    table = markdown_table(Section("", ["page"], [(link_to(home, "[x]", briefing),)]))
+    assert table.splitlines()[-1] == "| [&#91;x&#93;](</cyclane/briefings/a%20%3E%28b%29%20%231.html>) |"
+    monkeypatch.setenv("CYCLANE_DASHBOARD_URL", "http://127.0.0.1:4201/")
+    assert link_to(open_home(), "x", briefing).url.startswith("http://127.0.0.1:4201/cyclane/briefings/a%20")

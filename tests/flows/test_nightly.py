@@ -15,6 +15,7 @@ from tasks.modelling.registry import promote
 from tasks.simulation.services import Reply
 from tasks.simulation.weather import Season
 from tasks.sources.registry import SOURCES
+from tests.flows.test_backfill import artifacts
 from tests.helpers import add_waypoints, data_calls, query, store_season, train_briefly
 from warehouse.home import create_home
 
@@ -23,12 +24,22 @@ INIT = datetime(2021, 8, 2, 3)
 
 
 @pytest.fixture
-def notifications(monkeypatch):
+def heartbeats():
+    return []
+
+
+@pytest.fixture
+def notifications(monkeypatch, heartbeats):
     received = []
 
     class Hook(BaseHTTPRequestHandler):
         def do_POST(self):
             received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+        def do_GET(self):
+            heartbeats.append(self.path)
             self.send_response(200)
             self.end_headers()
 
@@ -38,6 +49,7 @@ def notifications(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Hook) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         monkeypatch.setenv("CYCLANE_NOTIFY_WEBHOOK_URL", f"http://127.0.0.1:{server.server_port}/hook")
+        monkeypatch.setenv("CYCLANE_HEARTBEAT_URL", f"http://127.0.0.1:{server.server_port}/beat")
         yield received
         server.shutdown()
 
@@ -57,8 +69,17 @@ def night(clock, days):
     return nightly(return_state=True)
 
 
-def test_a_first_night_reaches_back_30_days_is_green_and_names_the_next_command(fresh, stand_in, clock, notifications):
+def test_a_first_night_reaches_back_30_days_is_green_and_names_the_next_command(
+    fresh, stand_in, clock, notifications, heartbeats
+):
     result = night(clock, 0).result()
+    assert {filled.source: filled.verdict for filled in result.results} == {
+        "cma": "not yet published",
+        "ibtracs": "complete",
+        "era5": "complete so far",
+        "gridsat": "not yet published",
+    }
+    assert heartbeats == ["/beat"]
     assert query(fresh, "SELECT min(time), max(time) FROM surface") == [
         (datetime(2021, 7, 3), datetime(2021, 7, 28, 3))
     ]
@@ -72,7 +93,9 @@ def test_a_first_night_reaches_back_30_days_is_green_and_names_the_next_command(
     assert query(fresh, "SELECT count(*) FROM surface GROUP BY waypoint_id") == [(26 * 24 + 4,)] * 2
 
 
-def test_an_ibtracs_outage_keeps_old_tracks_loads_era5_fails_and_tells_once(fresh, stand_in, clock, notifications):
+def test_an_ibtracs_outage_keeps_old_tracks_loads_era5_fails_and_tells_once(
+    fresh, stand_in, clock, notifications, heartbeats
+):
     stand_in.gridsat_edge = datetime(2021, 6, 30)
     night(clock, 0)
     fixes = query(fresh, "FROM fixes ORDER BY ALL")
@@ -83,6 +106,8 @@ def test_an_ibtracs_outage_keeps_old_tracks_loads_era5_fails_and_tells_once(fres
     # This season's CMA file is not due, so its site's refusal is no fault.
     (told,) = notifications
     assert "ibtracs" in told["text"] and "cma" not in told["text"]
+    # A night that fails has still run.
+    assert len(heartbeats) == 2
 
 
 def test_a_block_is_used_if_one_is_named(fresh, stand_in, clock, notifications, monkeypatch):
@@ -109,16 +134,18 @@ def test_a_night_that_starts_late_says_so(fresh, clock, notifications, monkeypat
 
 
 @pytest.mark.slow
-def test_a_quarantined_batch_is_retried_ever_less_often_until_it_heals(fresh, stand_in, clock):
+def test_a_quarantined_batch_is_retried_ever_less_often_until_it_heals(fresh, stand_in, clock, prefect_url):
     image, bad = stand_in.image, datetime(2021, 6, 1, 6)
     stand_in.image = lambda time: image(time)[:-9000] + bytes(9000) if time == bad else image(time)
     assert backfill(bad.date(), bad.date(), sources=["gridsat"], all_imagery=True, return_state=True).is_failed()
     stand_in.gridsat_edge, asked_on = datetime(2021, 6, 2), []
     for day in range(1, 5):
         stand_in.calls.clear()
-        assert night(clock, day).is_failed()
+        assert (state := night(clock, day)).is_failed()
         asked_on += [day] * bool(data_calls(stand_in, "06.01.06"))
     assert asked_on == [1, 3]
+    # That day is before the night's own period.
+    assert "gridsat is broken on 2021-06-01." in artifacts(prefect_url, state)["coverage"]
     stand_in.image = image
     assert night(clock, 7).is_completed()
     assert query(fresh, "SELECT count(*) FROM tiles") == [(8,)]
@@ -153,21 +180,28 @@ def test_a_running_backfill_keeps_its_days_and_a_dead_ones_are_taken_up_within_t
 
 
 @pytest.mark.slow
-def test_it_trains_only_on_enough_new_data_and_always_forecasts(fresh, stand_in, clock, monkeypatch):
+def test_it_trains_only_on_enough_new_data_and_forecasts_only_from_new_inputs(
+    fresh, stand_in, clock, monkeypatch, prefect_url
+):
     monkeypatch.setattr("flows.nightly.archive_sources", lambda home: [SOURCES["cma"]])
     monkeypatch.setattr("flows.nightly.RETRAIN_SAMPLES", 30)
     season = Season(datetime(2020, 7, 20), storms=4)
     store_season(fresh, season, days=19)
     for model in ("madiff", "tcdm"):
         promote(fresh, train_briefly(fresh, model).model_id)
-    result = night(clock, 0).result()
+    state = night(clock, 0)
+    result = state.result()
+    shown = {key for key in artifacts(prefect_url, state) if "cast" in key or "risk" in key}
+    assert shown == {"hindcast-madiff", "hindcast-tcdm", "hindcast-wind-risk"}
     assert ["Training is skipped" in note for note in result.notes] == [True, True]
     # One storm's strength, and three waypoints' winds and chances.
     assert sorted(len(each.table.rows) for each in result.modelled.forecasts) == [1, 3, 3]
     assert query(fresh, "SELECT count(*), count(DISTINCT storm_id) FROM intensity_forecasts") == [(20, 1)]
     assert len(list((fresh.path / "plots").glob("*tcdm*.png"))) == 1
+    again = night(clock, 0).result()
+    assert again.modelled.forecasts == [] and "no model has new inputs" in again.notes[-1]
     store_season(fresh, season, days=25)
-    night(clock, 1).result()
+    assert "(</cyclane/reports/madiff-" in artifacts(prefect_url, night(clock, 1))["scores"]
     # Only the winds have grown. The new model keeps its forerunner's settings, and is evaluated.
     assert query(fresh, "SELECT model, count(*) FROM models GROUP BY model, settings ORDER BY 1") == [
         ("madiff", 2),

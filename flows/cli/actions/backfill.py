@@ -30,7 +30,7 @@ def run_backfill(
     )
     home = home_for_downloads()
     # Refuses an unknown waypoint before Prefect starts.
-    request.tracks_wanted(home)
+    request.waypoint_ids(home)
     if dry_run:
         print_plan(home, request)
         return
@@ -61,7 +61,7 @@ def print_plan(home: Home, request: BackfillRequest) -> None:
 
 @contextmanager
 def printing_plan_if_over_limit() -> Iterator[None]:
-    """Prints the plan of a backfill that is refused as too large, and lets the refusal go on."""
+    """Prints the plan of a backfill that is refused at the start, and lets the refusal go on."""
     try:
         yield
     except OverLimitError as error:

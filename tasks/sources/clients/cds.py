@@ -16,9 +16,10 @@ from ecmwf.datastores.processing import LinkError, ProcessingFailedError
 
 from schemas.errors import CyclaneError, NotPublishedError, TooLargeError
 from schemas.settings import Settings
+from tasks.console import progress_log
 from tasks.sources.base import RemoteFile
 from tasks.sources.clients import cds_jobs, http
-from tasks.sources.clients.retry import is_transient, pause, status_of, with_retries
+from tasks.sources.clients.retry import cause_of, is_transient, pause, status_of, with_retries
 from warehouse.home import Home
 
 T = TypeVar("T")
@@ -35,12 +36,16 @@ CDS_ERRORS = (requests.RequestException, ProcessingFailedError, LinkError)
 warnings.filterwarnings("ignore", category=UserWarning, module="ecmwf.datastores.client")
 
 
+class AccountError(CyclaneError):
+    """The CDS key or licence is not in order, so every request would fail alike."""
+
+
 class _Cds:
     """cdsapi's client, with our own retries and deadlines."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        url, self.key = _credentials()
+        url, self.key = credentials()
         # cdsapi's own retries last up to 16 hours a call and ignore Retry-After, so it gets one try.
         options = {"quiet": True, "progress": False, "wait_until_complete": False, "retry_max": 1}
         with self.explained():
@@ -56,6 +61,8 @@ class _Cds:
         try:
             yield
         except CDS_ERRORS as error:
+            if is_transient(error):
+                raise CyclaneError(f"CDS could not be reached ({cause_of(error)}); try again later.") from None
             reply = str(error).replace(self.key, "***")
             raise _explain(" ".join(reply.split())) from None
 
@@ -83,6 +90,7 @@ def fetch(home: Home, file: RemoteFile, target: Path) -> str:
     with cds.explained():
         while True:
             job_id = cds_jobs.job_for(home, file, lambda: cds.submit(file.address))
+            progress_log.info("era5: waiting for CDS's job %s, for %s.", job_id, file.period)
             try:
                 _download(home.settings, cds.results(job_id, deadline), target)
                 return file.address
@@ -149,21 +157,21 @@ def _within(deadline_s: float, function: Callable[[], T]) -> T:
         raise requests.Timeout("no whole reply came in time") from None
 
 
-def _credentials() -> tuple[str, str]:
+def credentials() -> tuple[str, str]:
     """CDS's URL and the user's key."""
     try:
         url, key, _ = cdsapi.api.get_url_key_verify(None, None, None)
     except Exception:  # cdsapi raises the base class.
         url = key = None
     if not url or not key:
-        raise CyclaneError(
+        raise AccountError(
             "ERA5 needs a CDS key; put `url:` and `key:` in ~/.cdsapirc, or set CDSAPI_URL and CDSAPI_KEY."
         )
     if ":" in key:
-        raise CyclaneError("The CDS key has the retired UID:KEY form; use the token from your CDS profile page.")
+        raise AccountError("The CDS key has the retired UID:KEY form; use the token from your CDS profile page.")
     # An HTTP library would quote such a key in its error.
     if not (key.isascii() and key.isprintable()) or key != key.strip(" '\""):
-        raise CyclaneError("The CDS key has quotes, spaces or odd characters in it; give the bare token.")
+        raise AccountError("The CDS key has quotes, spaces or odd characters in it; give the bare token.")
     return url, key
 
 
@@ -174,7 +182,7 @@ def _explain(reply: str) -> CyclaneError:
     if "cost limits exceeded" in reply:
         return TooLargeError("CDS finds even one day too large a request; try again later.")
     if "licences not accepted" in reply:
-        return CyclaneError("The ERA5 licence is not accepted; accept it on the dataset's download page on CDS.")
+        return AccountError("The ERA5 licence is not accepted; accept it on the dataset's download page on CDS.")
     if reply.startswith("401"):
-        return CyclaneError("CDS does not accept the key; copy the token from your CDS profile page again.")
+        return AccountError("CDS does not accept the key; copy the token from your CDS profile page again.")
     return CyclaneError(f"CDS did not deliver ({reply[:300]}); try again later.")

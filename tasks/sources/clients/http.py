@@ -13,7 +13,7 @@ import urllib3
 from schemas.errors import CyclaneError, NotPublishedError
 from schemas.settings import Settings
 from tasks.sources.base import RemoteFile
-from tasks.sources.clients.retry import pause, status_of, with_retries
+from tasks.sources.clients.retry import cause_of, pause, status_of, with_retries
 from warehouse.home import Home
 
 MAX_DOWNLOAD_BYTES = 4 * 2**30
@@ -48,8 +48,7 @@ def explained(url: str) -> Iterator[None]:
             raise TurnedAwayError(
                 f"{shown} is refused (HTTP {status}); fetch it by hand for `cyclane ingest`."
             ) from None
-        cause = f"HTTP {status}" if status else type(error).__name__
-        raise CyclaneError(f"{shown} could not be fetched ({cause}); try again later.") from None
+        raise CyclaneError(f"{shown} could not be fetched ({cause_of(error)}); try again later.") from None
 
 
 def get(

@@ -1,11 +1,11 @@
 import itertools
 import json
 import logging
-import re
 import socket
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 
 import numpy as np
@@ -214,6 +214,32 @@ def test_a_job_that_outlasts_the_run_is_picked_up_even_when_more_days_are_wanted
     assert [job.inputs["day"] for job in stand_in.jobs.values()] == [["23"], ["22", "24"]]
 
 
+def test_a_job_that_another_run_finishes_while_this_one_plans_is_not_paid_for_again(served, stand_in):
+    era5 = SOURCES["era5"]
+
+    def missing_as_the_other_run_ends(home, wanted):
+        stale = era5.download.missing(home, wanted)
+        fill(home, "era5")
+        # A source builds its files after it has read the tables.
+        return [
+            replace(request, files=tuple(replace(file, planned_at=utc_now()) for file in request.files))
+            for request in stale
+        ]
+
+    overtaken = replace(era5, download=replace(era5.download, missing=missing_as_the_other_run_ends))
+    (request,) = plan(served, overtaken)
+    _, (attempt,) = run_request(served, era5, request)
+    assert attempt.status == "loaded" and len(stand_in.jobs) == 1
+
+
+@pytest.mark.parametrize(("name", "variable"), [("cma", "CYCLANE_CMA_URL"), ("era5", "CDSAPI_URL")])
+def test_an_outage_is_told_in_words(served, monkeypatch, name, variable):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        monkeypatch.setenv(variable, f"http://127.0.0.1:{not_listening.getsockname()[1]}")
+        assert refusal(fill(open_home(), name)).endswith(" (no connection); try again later.")
+
+
 def test_a_tls_error_on_a_poll_keeps_the_job(served, stand_in, monkeypatch):
     send, polls = requests.Session.send, itertools.count(1)
 
@@ -300,7 +326,7 @@ def test_a_reply_that_only_trickles_meets_a_deadline(served, monkeypatch, name, 
         monkeypatch.setenv(variable, f"http://127.0.0.1:{listener.getsockname()[1]}")
         for setting, value in (("HTTP_TIMEOUT_S", "0.3"), ("DOWNLOAD_DEADLINE_S", "0.3"), ("HTTP_ATTEMPTS", "1")):
             monkeypatch.setenv(f"CYCLANE_{setting}", value)
-        assert re.search("Timeout|in time", refusal(fill(open_home(), name)))
+        assert "(no answer in time)" in refusal(fill(open_home(), name))
 
 
 @pytest.mark.parametrize("reply", [Reply(468, b"<html>"), Reply(200, b"\n<!DOCTYPE html><p>challenge")])
