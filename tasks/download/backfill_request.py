@@ -134,6 +134,8 @@ class BackfillRequest:
         if self._lacks_storm(home):
             for source in self.track_sources(home):
                 track_problems += self._load_tracks(home, source, flow_run_id)
+                if not self._lacks_storm(home):
+                    break
             notes.append(f"The tracks of {self.season} were loaded, to find the storm's days.")
         wanted = self.wanted(home, track_problems)
         plans = [make_plan(home, source, [wanted]) for source in self.sources(home)]

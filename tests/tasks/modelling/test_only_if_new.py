@@ -6,7 +6,8 @@ from schemas.errors import NotEnoughDataError
 from tasks.modelling.train import train_model
 from tasks.simulation.files import cma_text
 from tasks.simulation.weather import Season
-from tests.helpers import brief_request, load_text, query
+from tests.feeds import b_deck, straight
+from tests.helpers import brief_request, load_text, query, versions
 
 
 @pytest.mark.slow
@@ -18,9 +19,10 @@ def test_a_model_is_trained_again_only_on_other_samples(home):
     first = train_model(home, brief_request("tcdm"), only_if_new=True)
     with pytest.raises(NotEnoughDataError, match=f"Nothing is new since {first.model_id}"):
         train_model(home, brief_request("tcdm", seed=1), only_if_new=True)
-    # The table changes, and no sample does.
-    load_text(home, "cma", cma_text(season) + "\n")
-    load_text(home, "waypoints", "waypoint_id,latitude,longitude\nA,20,130\n")
+    # The tracks change, and no sample does.
+    before = versions(home)["tracks"]
+    load_text(home, "atcf", b_deck(straight("AL092023", datetime(2023, 7, 23, 18), (33, -70), [70])))
+    assert versions(home)["tracks"] > before
     with pytest.raises(NotEnoughDataError, match="Nothing is new"):
         train_model(home, brief_request("tcdm"), only_if_new=True)
     load_text(home, "cma", whole)
