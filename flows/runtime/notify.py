@@ -15,8 +15,8 @@ from warehouse.home import Home
 HEARTBEAT_TIMEOUT_S = 10
 
 
-def notify(home: Home, subject: str, text: str) -> None:
-    """Sends the message through the Prefect block if one is set, else to the webhook if one is.
+def notify(home: Home, subject: str, text: str) -> bool:
+    """Sends the message through the Prefect block if one is set, else to the webhook if one is. True if it was sent.
 
     A failure to send is only logged, so that it does not hide what there was to tell.
     """
@@ -27,9 +27,13 @@ def notify(home: Home, subject: str, text: str) -> None:
             block.notify(text, subject, _sync=True)
         elif settings.notify_webhook_url:
             _post_to_webhook(settings, settings.notify_webhook_url.get_secret_value(), subject, text)
+        else:
+            return False
     except Exception as error:
         # The error's text may hold the webhook's URL, which is a secret.
         log.warning("The notification was not sent (%s); check notify_block or notify_webhook_url.", cause_of(error))
+        return False
+    return True
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import pytest
 
 from flows.backfill import backfill
 from flows.nightly import nightly
+from flows.runtime.notify import notify
 from schemas.period import Period
 from tasks.download.periods import claim
 from tasks.modelling.registry import promote
@@ -123,6 +124,10 @@ def test_a_block_is_used_if_one_is_named(fresh, stand_in, clock, notifications, 
     stand_in.fault = lambda method, path: Reply(500)
     assert night(clock, 0).is_failed()
     assert notifications == [{"by_block": "Cyclane's nightly run needs attention"}]
+
+
+def test_a_notification_says_that_it_was_sent(notifications, home):
+    assert notify(home, "subject", "text") is True and len(notifications) == 1
 
 
 def test_a_night_that_starts_late_says_so(fresh, clock, notifications, monkeypatch):

@@ -17,7 +17,7 @@ from prefect.states import Cancelling, Running
 from flows.nightly import nightly
 from flows.runtime.deployments import FLOWS, add_deployments
 from flows.runtime.janitor import Janitor
-from flows.runtime.notify import sending_heartbeat
+from flows.runtime.notify import notify, sending_heartbeat
 from schemas.period import Period
 from tasks.console import log
 from tasks.download.periods import all_kept_periods, keep_complete
@@ -102,13 +102,16 @@ def test_every_field_of_a_form_has_help_that_names_no_flag(flow):
             assert "gridsat (GridSat-B1 tiles)" in field["description"]
 
 
-def test_a_heartbeat_that_fails_stops_nothing_and_never_shows_its_url(home, monkeypatch, caplog):
+def test_a_heartbeat_or_notification_that_fails_stops_nothing_and_never_shows_its_url(home, monkeypatch, caplog):
     monkeypatch.setattr(log, "propagate", True)
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
-        monkeypatch.setenv("CYCLANE_HEARTBEAT_URL", f"http://127.0.0.1:{not_listening.getsockname()[1]}/s3cret")
+        for name in ("CYCLANE_HEARTBEAT_URL", "CYCLANE_NOTIFY_WEBHOOK_URL"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{not_listening.getsockname()[1]}/s3cret")
         with sending_heartbeat(open_home()):
-            pass
+            assert notify(open_home(), "a", "b") is False
+    # Nor is one sent if nowhere is named.
+    assert notify(home, "a", "b") is False
     assert "The heartbeat was not sent (no connection)" in caplog.text and "s3cret" not in caplog.text
 
 
