@@ -67,7 +67,7 @@ def show_log() -> None:
 
 @dataclass(eq=False)
 class Activity:
-    """A step or a progress bar that is under way."""
+    """A step, a subflow or a progress bar that is under way."""
 
     description: str
     total: int = 0
@@ -84,7 +84,8 @@ step_runner: ContextVar[Callable[[str, Callable[[], Any]], Any] | None] = Contex
 
 
 @contextmanager
-def _under_way(activity: Activity) -> Iterator[Activity]:
+def under_way(activity: Activity) -> Iterator[Activity]:
+    """Lists the activity until the block ends."""
     activities.append(activity)
     try:
         yield activity
@@ -95,7 +96,7 @@ def _under_way(activity: Activity) -> Iterator[Activity]:
 def run_step(name: str, work: Callable[[], T]) -> T:
     """Does the work. Within a flow, the run's page shows it as a task of that name."""
     runner = step_runner.get()
-    with _under_way(Activity(name)):
+    with under_way(Activity(name)):
         return runner(name, work) if runner else work()
 
 
@@ -105,7 +106,7 @@ def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None]
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     is_hidden = not console.is_terminal
     progress = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=is_hidden)
-    with progress, _under_way(Activity(description, total)) as activity:
+    with progress, under_way(Activity(description, total)) as activity:
         task = progress.add_task(printable(description), total=total)
 
         def advance(steps: int) -> None:

@@ -12,6 +12,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled
 
 from schemas.errors import CyclaneError
+from tasks.console import Activity, under_way
 
 POLL_S = 2
 # A pool with no worker must not hold up the next night.
@@ -36,7 +37,8 @@ def other_pool(flow: Flow) -> str | None:
 def hand_over(flow: Flow, **parameters: Any) -> str | None:
     """Runs the flow's deployment to its end. Gives the run's id, or None if it was skipped."""
     run: Any = run_deployment(_deployment_name(flow), parameters=parameters, timeout=0)
-    with get_client(sync_client=True) as client:
+    waiting = Activity(f"waiting for {flow.name} on another work pool")
+    with get_client(sync_client=True) as client, under_way(waiting):
         while not run.state.is_final():
             if _has_waited_too_long(run):
                 client.set_flow_run_state(run.id, Cancelled(message="No worker took it."), force=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from prefect.runtime import flow_run
 
-from flows.runtime.steps import logging_progress, steps_as_tasks
+from flows.runtime.steps import logging_progress, named_in_parent, steps_as_tasks
 from tasks.console import show_log
 from warehouse.catalog import refresh_catalog
 from warehouse.home import Home, open_home
@@ -28,7 +28,7 @@ def run_home() -> Iterator[Home]:
     if run_id := flow_run.get_id():
         (runs_folder(home) / run_id).touch()
     # The lock's file stays, for the janitor to find.
-    with home.lock(f"{RUN_LOCK_PREFIX}{run_id}"), steps_as_tasks(), logging_progress():
+    with home.lock(f"{RUN_LOCK_PREFIX}{run_id}"), steps_as_tasks(), named_in_parent(), logging_progress():
         try:
             yield home
         finally:

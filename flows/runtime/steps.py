@@ -8,12 +8,14 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from typing import Any
 
-from prefect import task
+from prefect import get_client, task
 from prefect.cache_policies import NO_CACHE
+from prefect.context import FlowRunContext
 from prefect.states import Completed
+from prefect.transactions import CommitMode, transaction
 
 from schemas.errors import CyclaneError, NotEnoughDataError
-from tasks.console import activities, progress_log, step_runner
+from tasks.console import Activity, activities, progress_log, step_runner, under_way
 
 PROGRESS_EVERY_S = 30
 
@@ -36,7 +38,9 @@ def _run_as_task(name: str, work: Callable[[], Any]) -> Any:
             return Completed(name="Skipped", message=str(error))
         return None
 
-    _step(name, keep_outcome)
+    # Otherwise a download that fails later would show its finished commits as RolledBack, which they are not.
+    with transaction(commit_mode=CommitMode.EAGER, write_on_commit=False):
+        _step(name, keep_outcome)
     if refusals:
         raise refusals[0]
     return results[0]
@@ -52,6 +56,20 @@ def steps_as_tasks(is_wanted: bool = True) -> Iterator[None]:
         yield
     finally:
         step_runner.reset(token)
+
+
+@contextmanager
+def named_in_parent() -> Iterator[None]:
+    """If this run is a subflow, gives its name to its parent's log, and to the task that Prefect would call train-0."""
+    context = FlowRunContext.get()
+    run = context.flow_run if context else None
+    if not run or not run.parent_task_run_id:
+        yield
+        return
+    with get_client(sync_client=True) as client:
+        client.set_task_run_name(run.parent_task_run_id, run.name)
+    with under_way(Activity(run.name)):
+        yield
 
 
 def _tidy_record(record: logging.LogRecord) -> bool:
@@ -76,8 +94,8 @@ def logging_progress() -> Iterator[None]:
     def report() -> None:
         while not has_ended.wait(PROGRESS_EVERY_S):
             minutes = (time.monotonic() - started_s) / 60
-            under_way = "; ".join(str(activity) for activity in activities.copy())
-            progress_log.info("After %.1f min: %s.", minutes, under_way or "still working")
+            doing = "; ".join(str(activity) for activity in activities.copy())
+            progress_log.info("After %.1f min: %s.", minutes, doing or "still working")
 
     # A log line finds its run through the context, which a new thread would lack.
     threading.Thread(target=copy_context().run, args=[report], daemon=True).start()

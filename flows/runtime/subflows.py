@@ -10,7 +10,7 @@ from prefect.client.schemas.sorting import FlowRunSort
 from prefect.runtime import flow_run
 
 from flows.runtime import artifacts
-from tasks.console import Section
+from tasks.console import Section, progress_log
 
 
 def show_subflows(notes: Sequence[str | artifacts.Link] = ()) -> None:
@@ -19,6 +19,8 @@ def show_subflows(notes: Sequence[str | artifacts.Link] = ()) -> None:
     if not runs:
         return
     rows = [(run.name, run.state.name, run.state.message) for run in runs if run.state]
+    for name, state, why in rows:
+        progress_log.info("%s: %s. %s", name, state, why or "")
     artifacts.publish(
         "models", Section("Training, evaluation and forecasts", ["run", "state", "why"], rows), notes=notes
     )

@@ -75,15 +75,14 @@ def test_a_backfill_loads_tracks_then_only_usable_imagery_and_a_second_asks_for_
     of_run = {"flow_runs": {"id": {"any_": [run_id]}}}
     wait_for(lambda: "commit gridsat" in json.dumps(api(prefect_url, "task_runs/filter", **of_run)))
     tasks = api(prefect_url, "task_runs/filter", **of_run)
-    assert {"gridsat 2021-07-20", "validate cma CH2021BST.txt", "commit cma CH2021BST.txt"} <= {
-        each["name"] for each in tasks
-    }
+    names = {each["name"] for each in tasks}
+    assert {"cma 2021", "validate cma CH2021BST.txt", "commit cma CH2021BST.txt", "train tcdm (default)"} <= names
     assert "| train madiff (default) | Skipped | Training needs two storms" in left["models"]
     assert "Forecasting is skipped" in left["models"] and "| ibtracs | nothing to fetch |" in left["summary"]
     trainings = api(prefect_url, "flow_runs/filter", flow_runs={"parent_flow_run_id": {"any_": [run_id]}})
     states = {each["name"]: each["state_name"] for each in trainings}
     assert states == {"train madiff (default)": "Skipped", "train tcdm (default)": "Skipped"}
-    logs = log_of(prefect_url, state, "gridsat 2021-07-20: 8 files loaded")
+    logs = log_of(prefect_url, state, "2021-07-20: 8 files loaded")
     assert "min: Loading gridsat (0 of 1)" in logs and "waiting for CDS's job" in logs
     (run,) = api(prefect_url, "flow_runs/filter", **of_run)
     assert run["name"] == "backfill 2021-07-19 to 2021-07-20"
@@ -188,6 +187,15 @@ def test_one_source_failing_stops_no_other_and_no_training_follows(served, stand
     assert "check its unit" in left["validation-failures"] and "because the data is incomplete" in left["summary"]
     (page,) = set(re.findall(r"\[Data Docs\]\(</cyclane/(.*?)>\)", left["validation-failures"]))
     assert "is refused" in (served.path / page).read_text()
+
+    def era5_tasks():
+        of_run = {"flow_runs": {"id": {"any_": [str(state.state_details.flow_run_id)]}}}
+        tasks = api(prefect_url, "task_runs/filter", **of_run)
+        return {(each["name"].split()[0], each["state_name"]) for each in tasks if "era5" in each["name"]}
+
+    # The refusal is committed, and stays so when its download fails.
+    wait_for(lambda: ("era5", "Failed") in era5_tasks())
+    assert era5_tasks() == {("era5", "Failed"), ("validate", "Completed"), ("commit", "Completed")}
     assert section(served, "Gaps") == [("broken", "cyclane backfill 2021-07-23 2021-07-23 --source era5")]
     stand_in.season.surface = real
     backfill(DAY, DAY, sources=["era5"])
