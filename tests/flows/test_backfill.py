@@ -77,7 +77,7 @@ def test_a_backfill_loads_tracks_then_only_usable_imagery_and_a_second_asks_for_
     tasks = api(prefect_url, "task_runs/filter", **of_run)
     names = {each["name"] for each in tasks}
     assert {"cma 2021", "validate cma CH2021BST.txt", "commit cma CH2021BST.txt", "train tcdm (default)"} <= names
-    assert "| train madiff (default) | Skipped | Training needs two storms" in left["models"]
+    assert "| train tcdm (default) | Skipped | Training needs two storms" in left["models"]
     assert "Forecasting is skipped" in left["models"] and "| ibtracs | nothing to fetch |" in left["summary"]
     trainings = api(prefect_url, "flow_runs/filter", flow_runs={"parent_flow_run_id": {"any_": [run_id]}})
     states = {each["name"]: each["state_name"] for each in trainings}
