@@ -20,7 +20,6 @@ from flows.runtime.addresses import DASHBOARD_PATH
 from schemas.errors import CyclaneError
 from schemas.tables import SHIPS
 from tasks.sources.formats.text import MB
-from tasks.voyage.fleet.ships import remove_ship
 from tasks.voyage.routes.route import MAX_ROUTE_BYTES
 from warehouse.query import query_table
 
@@ -62,7 +61,7 @@ async def check_voyage(site: ThisSite, request: Request) -> Response:
         check = None
         try:
             check = await run_in_threadpool(_new_check, site, posted, form)
-            await _run_job(site, "check", check)
+            await _run_job(site, "check", check.token)
         except CyclaneError as error:
             return _form_page(site, form, check, str(error))
     return RedirectResponse(f"{DASHBOARD_PATH}/voyage/{check.token}", HTTPStatus.SEE_OTHER)
@@ -103,15 +102,15 @@ def _route_of(site: Site, posted: FormData) -> tuple[str, BinaryIO]:
     raise CyclaneError("There is no route; choose its file, or paste it.")
 
 
-async def _run_job(site: Site, job: str, check: Check, given: str = "") -> None:
+async def _run_job(site: Site, job: str, token: str = "", ship: str = "") -> None:
     """Runs one of voyage_job.py's jobs, and raises what it refuses. Its log goes to the server's."""
     # -P keeps a `tasks.py` in the working folder from shadowing ours.
-    command = [sys.executable, "-P", "-m", "flows.dashboard.voyage_job", job, str(site.home.path), check.token]
+    command = [sys.executable, "-P", "-m", "flows.dashboard.voyage_job", job, str(site.home.path), token]
     pipe = asyncio.subprocess.PIPE
     async with site.voyage_turns:
         process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe)
         try:
-            refusal, _ = await asyncio.wait_for(process.communicate(given.encode(errors="replace")), JOB_DEADLINE_S)
+            refusal, _ = await asyncio.wait_for(process.communicate(ship.encode(errors="replace")), JOB_DEADLINE_S)
         except TimeoutError:
             raise CyclaneError(f"That took more than {JOB_DEADLINE_S // 60} minutes; try again later.") from None
         finally:
@@ -147,7 +146,7 @@ def download_advice(site: ThisSite, token: str, name: str) -> Response:
 @router.post("/voyage/{token}/fleet")
 async def add_to_fleet(site: ThisSite, token: str, ship: Ship) -> Response:
     check, _ = _finished(site, token)
-    await _run_job(site, "add", check, ship)
+    await _run_job(site, "add", check.token, ship)
     return site.done("/", f"{ship} is in the fleet, and every live run will assess it.")
 
 
@@ -158,7 +157,7 @@ def ask_to_remove(site: ThisSite, ship: str) -> Response:
     return site.page("remove_ship.html", ship=ship)
 
 
-@router.post("/fleet/remove", dependencies=TURN)
-def remove_from_fleet(site: ThisSite, ship: Ship) -> Response:
-    remove_ship(site.home, ship)
+@router.post("/fleet/remove")
+async def remove_from_fleet(site: ThisSite, ship: Ship) -> Response:
+    await _run_job(site, "remove", ship=ship)
     return site.done("/voyage", f"{ship} has left the fleet.")

@@ -1,6 +1,6 @@
-"""The child process that voyage.py starts. Its arguments are `check` or `add`, the home, and a check's token.
+"""The child process that voyage.py starts. Its arguments are `check`, `add` or `remove`, the home, and a check's token.
 
-`add` reads the ship's name from standard input. A refusal is printed as one sentence, and ends it with 1.
+A ship's name comes on standard input. A refusal is printed as one sentence, and ends it with 1.
 """
 
 import re
@@ -14,7 +14,7 @@ from schemas.errors import CyclaneError, damage_behind
 from tasks.voyage.advice import write_plan
 from tasks.voyage.answer import Answer, answer_voyage
 from tasks.voyage.fleet.assess import assess_fleet, present_weather
-from tasks.voyage.fleet.ships import add_ship
+from tasks.voyage.fleet.ships import add_ship, remove_ship
 from tasks.voyage.overview import write_overview
 from tasks.voyage.request import DEFAULT_ACCEPT_PERCENT, VoyageRequest
 from tasks.voyage.run import refresh_feeds, weather_at, write_briefing
@@ -56,6 +56,12 @@ def add_to_fleet(home: Home, check: Check, name: str) -> None:
     write_overview(home, weather)
 
 
+def remove_from_fleet(home: Home, name: str) -> None:
+    """Also takes the ship off the map."""
+    remove_ship(home, name)
+    write_overview(home, present_weather(home))
+
+
 def _request(form: dict[str, str], issued_at: datetime) -> VoyageRequest:
     accept_percent = _number(form, "accept")
     return request_of(
@@ -88,15 +94,21 @@ def in_forms_words(sentence: str) -> str:
     return re.sub(r"(?<![\w`-])--([a-z][a-z-]*)", label, sentence)
 
 
+def _do(job: str, home: Home, token: str, ship: str) -> None:
+    if job == "remove":
+        remove_from_fleet(home, ship)
+        return
+    check = Check.find(home, token)
+    assert check
+    if job == "add":
+        add_to_fleet(home, check, ship)
+    else:
+        check_voyage(home, check)
+
+
 def main(job: str, home_path: str, token: str) -> None:
     try:
-        home = open_home(Path(home_path))
-        check = Check.find(home, token)
-        assert check
-        if job == "check":
-            check_voyage(home, check)
-        else:
-            add_to_fleet(home, check, sys.stdin.buffer.read().decode())
+        _do(job, open_home(Path(home_path)), token, ship=sys.stdin.buffer.read().decode())
     except Exception as error:
         refusal = error if isinstance(error, CyclaneError) else damage_behind(error)
         if refusal is None:

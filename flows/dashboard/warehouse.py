@@ -77,7 +77,7 @@ def show_warehouse(
     )
 
 
-def _sections(connection: Connection, season: int | None) -> dict[str, list | None]:
+def _sections(connection: Connection, season: int | None) -> dict:
     """The rows of each section, by its name. One that rests on a damaged table is None."""
     readers: dict[str, Callable[[], list]] = {
         "gaps": lambda: rows_of(connection, WORST_GAPS),

@@ -13,7 +13,7 @@ from tasks.risk.known import KnownStorms
 from tasks.risk.table import issue_live_risk
 from tasks.sources.base import Wanted
 from tasks.sources.feeds.client import UNATTENDED
-from tasks.sources.registry import SOURCES
+from tasks.sources.registry import find_downloadable
 from tasks.voyage.fleet.assess import assess_fleet, present_weather
 from tasks.voyage.fleet.ships import add_ship
 from tasks.voyage.overview import write_overview
@@ -73,7 +73,7 @@ def simulate_morning(home: Home) -> KnownStorms:
 
 
 def leave_gap(home: Home) -> None:
-    keep_complete(home, [SOURCES["era5"]], Wanted(GAP))
+    keep_complete(home, [find_downloadable("era5")], Wanted(GAP))
 
 
 def _route_of(ship: DemoShip) -> Route:

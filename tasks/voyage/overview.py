@@ -153,16 +153,23 @@ def _draw(weather: Weather, region: Region, watched: list[Watched], name: str) -
     waypoints = [each for each in in_view if each.kind == "waypoint"]
     if len(waypoints) > MAX_WAYPOINTS_DRAWN:
         waypoints = []
-    marks = [Mark(*each.line[0], each.name if len(waypoints) <= MAX_NAMED else "") for each in waypoints]
+    marks = [_mark(waypoint, is_named=len(waypoints) <= MAX_NAMED) for waypoint in waypoints]
     lines = []
     if len(ships) <= MAX_NAMED:
-        marks += [Mark(*ship.line[0], ship.name, shape="diamond", is_important=True) for ship in ships]
+        marks += [_mark(ship, is_named=True) for ship in ships]
         lines = [Line(ship.line, width=1.4) for ship in ships]
     drawn = draw_weather_map(weather, region.box, marks, lines)
     description = f"{region.title}: the storms' tracks, the chance of 34 knots, the ships and the waypoints"
     svg = TEMPLATES.from_string(SVG).render(map=drawn, description=description, name=name)
     places = [_place(each, Projection(region.box)) for each in (*waypoints, *ships)]
     return OverviewMap(title=region.title, width=drawn.width, height=drawn.height, svg=svg, places=places)
+
+
+def _mark(watched: Watched, is_named: bool) -> Mark:
+    longitude, latitude = watched.line[0]
+    is_ship = watched.kind == "ship"
+    label = watched.name if is_named else ""
+    return Mark(longitude, latitude, label, shape="diamond" if is_ship else "dot", is_important=is_ship)
 
 
 def _place(watched: Watched, projection: Projection) -> Place:

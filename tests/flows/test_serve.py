@@ -79,7 +79,7 @@ def test_a_password_guards_the_api_and_the_dashboard_and_runs_still_work(stand_i
     with serving("serve", cwd=tmp_path, **secret) as served:
         assert requests.post(f"{served.api_url}/deployments/filter").status_code == 401
         assert requests.get(f"{served.url}/cyclane/").status_code == 401
-        assert "Runs in Prefect" in requests.get(f"{served.url}/cyclane/", auth=("ops", "secret")).text
+        assert "Open Prefect" in requests.get(f"{served.url}/cyclane/", auth=("ops", "secret")).text
         assert (
             "needs a password"
             in subprocess.run(command, env=own_prefect_environment(), capture_output=True, text=True).stderr

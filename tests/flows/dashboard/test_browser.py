@@ -40,7 +40,7 @@ def test_today_opens_on_a_storm_and_a_fleet_and_works_by_keyboard_on_a_phone(pag
     expect(page.get_by_role("heading", level=1)).to_contain_text("should change")
     expect(page.locator("#map")).to_contain_text("Simgolf")
     if folder := os.environ.get("SCREENSHOTS"):
-        page.screenshot(path=Path(folder) / "dashboard.png")
+        page.screenshot(path=Path(folder) / "dashboard.png", clip={"x": 0, "y": 0, "width": 1280, "height": 761})
     page.set_viewport_size(PHONE)
     for name in ("Warehouse", "Models", "Check a voyage", "Today"):
         page.get_by_role("navigation").get_by_role("link", name=name).click()
@@ -94,4 +94,7 @@ def test_from_an_uploaded_route_to_its_briefing_its_advice_and_the_fleet(page, t
     page.get_by_role("navigation").get_by_role("link", name="Check a voyage").click()
     page.get_by_role("link", name="Remove <b>Star</b> & Sea").click()
     page.get_by_role("button", name="Remove").click()
-    expect(page.locator("#fleet").get_by_role("listitem")).to_have_count(3)
+    expect(page.locator("#fleet").get_by_role("listitem")).to_have_count(3, timeout=120_000)
+    page.get_by_role("link", name="Today").click()
+    expect(page.locator("#map")).to_contain_text("Sim Trader")
+    expect(page.locator("#map")).not_to_contain_text("Star")

@@ -5,7 +5,7 @@ import pytest
 from flows.dashboard.checks import Check
 from flows.dashboard.voyage_job import in_forms_words
 from tasks.voyage.routes.route import MAX_ROUTE_BYTES
-from tests.flows.dashboard.pages import client_of, text_of
+from tests.flows.dashboard.pages import client_of, press, text_of
 
 ROUTE = "name,latitude,longitude\n<i>Kaohsiung,22.5,120.2\n那覇,26.2,127.6\n"
 
@@ -59,3 +59,8 @@ def test_a_mistake_keeps_the_route_and_with_every_feed_down_the_answer_is_unknow
     markup = client.get(f"briefings/{briefing.name}").text
     assert "UNKNOWN" in markup and "那覇" in markup and "<i>Kaohsiung" not in markup
     assert client.get(f"{checked.url}/form.json").status_code == 404
+
+    today = client.post(f"{checked.url}/fleet", data={"ship": "Star"})
+    assert "unknown Star Pasted route" in text_of(today, "ships") and "Star" in text_of(today, "map")
+    press(client, client.get("fleet/remove?ship=Star"), "Remove")
+    assert "Star" not in text_of(client.get(""))
