@@ -252,3 +252,19 @@ def test_the_plane_is_within_a_percent_of_the_sphere(latitude, longitude, north_
     there = moved(np.array(latitude), np.array(longitude), north_km, east_km)
     assert offsets_km(latitude, longitude, *there) == pytest.approx((north_km, east_km), abs=1e-6)
     assert distance_km(latitude, longitude, *there) == pytest.approx(np.hypot(north_km, east_km), rel=0.01, abs=1e-3)
+
+
+@given(st.floats(-70, 70), st.floats(1, 95), st.floats(0, 0.8), st.floats(-200, 3), st.floats(5, 1500), st.booleans())
+def test_odd_storms_get_finite_winds_and_keep_their_strongest(latitude, wind_ms, deg_per_h, issued_h, gale_km, is_nhc):
+    hours = issued_h + np.array([0.0, 12, 24])
+    course = Course(hours, np.full(3, latitude), 179 + deg_per_h * hours, np.full(3, wind_ms))
+    radii_km = np.array([[gale_km, 0, np.nan, gale_km]])
+    shape = vortex.fit_shape((latitude, wind_ms, 0, 20 * deg_per_h), np.array([30 * KT]), radii_km, np.nan)
+    anomaly = size.anomaly_of("NA", wind_ms, latitude, 30 * KT, gale_km)
+    radii = Radii(hours[:1], np.array([wind_ms]), np.array([anomaly]), shape[:, None])
+    outlook = Outlook(course, 250, "NA", course, issued_h, is_nhc, radii=radii)
+    drawn = sample(outlook, at_sea, RANDOM(0)).vortex
+    assert all(np.isfinite(array).all() for array in drawn.arrays())
+
+    first, ranges_km = drawn.select((0, 0)), np.geomspace(1, 20_000, 3000)
+    assert first.wind_ms(ranges_km, 0 * ranges_km).max() >= 0.49 * first.maximum_ms
