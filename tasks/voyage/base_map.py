@@ -109,7 +109,7 @@ def land_path(projection: Projection) -> str:
         lows = projection.project(north_wests + shift)
         highs = projection.project(south_easts + shift)
         is_in_view = (highs > top_left).all(axis=1) & (lows < bottom_right).all(axis=1)
-        is_whole = (lows > top_left).all(axis=1) & (highs < bottom_right).all(axis=1)
+        is_whole = np.asarray(((lows > top_left) & (highs < bottom_right)).all(axis=1))
         for index in np.flatnonzero(is_in_view & ((highs - lows).max(axis=1) >= MIN_ISLAND_SIZE)):
             outline = projection.project(outlines[index] + shift)
             paths.append(closed_path(outline if is_whole[index] else _clipped(outline, top_left, bottom_right)))

@@ -22,7 +22,9 @@ MAX_LABEL_CHARACTERS = 26
 NEAR_GAP = 7
 FAR_GAPS = (22, 40, 62, 90)
 # The sides that are tried, in order, as steps across and down.
-SIDES = ((1, 0), (-1, 0), (0, -1), (0, 1), (1, -1), (1, 1), (-1, -1), (-1, 1))
+SIDES = ((1, 0), (-1, 0), (0, -1), (0, 1))
+# A small label at a corner would seem to belong to the next mark along.
+CORNERS = ((1, -1), (1, 1), (-1, -1), (-1, 1))
 
 
 class Label(NamedTuple):
@@ -75,8 +77,9 @@ class Labeller:
         """A label beside a mark. An important one is bold, and goes further off rather than be left out."""
         text = shortened(text, MAX_LABEL_CHARACTERS)
         width = text_width(text) * (BOLD_FACTOR if is_important else 1)
+        sides = (*SIDES, *CORNERS) if is_important else SIDES
         for gap in (NEAR_GAP, *FAR_GAPS) if is_important else (NEAR_GAP,):
-            areas = [area for side in SIDES if self._is_free(area := _area_beside(x, y, width, side, gap))]
+            areas = [area for side in sides if self._is_free(area := _area_beside(x, y, width, side, gap))]
             if not areas:
                 continue
             area = min(areas, key=self._line_points_within)
@@ -97,7 +100,7 @@ class Labeller:
 
     def _line_points_within(self, area: Rectangle) -> int:
         x, y = self._line_points.T
-        return np.count_nonzero((area.left < x) & (x < area.right) & (area.top < y) & (y < area.bottom))
+        return int(((area.left < x) & (x < area.right) & (area.top < y) & (y < area.bottom)).sum())
 
 
 def _area_beside(x: float, y: float, width: float, side: tuple[int, int], gap: float) -> Rectangle:

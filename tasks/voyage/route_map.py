@@ -79,8 +79,8 @@ def _ship_marks(answer: Answer) -> list[Mark]:
     start_name = "Now" if answer.is_under_way else shortened(names.iloc[0] or "Leaves", MAX_PORT_CHARACTERS)
     end_name = shortened(names.iloc[-1] or "Arrives", MAX_PORT_CHARACTERS)
     return [
-        Mark(*start, f"{start_name} {day_and_hour(passage.departs_at)}", shape="disc", is_important=True),
-        Mark(*end, f"{end_name} {day_and_hour(passage.arrives_at)}", shape="ring", is_important=True),
+        Mark.at(start, f"{start_name} {day_and_hour(passage.departs_at)}", shape="disc", is_important=True),
+        Mark.at(end, f"{end_name} {day_and_hour(passage.arrives_at)}", shape="ring", is_important=True),
         *_time_marks(answer, passage, SHIP_COLOUR),
     ]
 
@@ -89,7 +89,7 @@ def _time_marks(answer: Answer, passage: Passage, colour: str) -> list[Mark]:
     last_shown_at = max(answer.time_at(HORIZON_H), passage.departs_at) + SHOWN_AFTER_H * HOUR
     times = times_to_mark(passage.departs_at, min(passage.arrives_at, last_shown_at))
     places = ship_line(passage, np.array([(time - passage.departs_at) / HOUR for time in times]))
-    return [Mark(*place, day_and_hour(time), colour) for place, time in zip(places, times, strict=True)]
+    return [Mark.at(place, day_and_hour(time), colour) for place, time in zip(places, times, strict=True)]
 
 
 def _advice_marks(plan: Plan) -> list[Mark]:

@@ -46,6 +46,14 @@ class Mark(NamedTuple):
     # An important label is bold and always finds room. The others are left out where they would crowd.
     is_important: bool = False
 
+    @classmethod
+    def at(
+        cls, point: np.ndarray, label: str, colour: str = SHIP_COLOUR, shape: str = "dot", is_important: bool = False
+    ) -> "Mark":
+        """At one point of a line."""
+        longitude, latitude = point
+        return cls(float(longitude), float(latitude), label, colour, shape, is_important)
+
 
 class Line(NamedTuple):
     # Longitudes and latitudes, with the longitudes of the map's box.
@@ -166,14 +174,14 @@ def _storm_marks(storm: KnownStorm, track: TrackLines, box: Box) -> list[Mark]:
     name = shortened(storm.name, MAX_STORM_NAME_CHARACTERS)
     is_overdue = storm.state is State.OVERDUE
     label = f"{name} last seen" if is_overdue else f"{name} {day_and_hour(storm.merged.fix.time)}"
-    marks = [Mark(*track.past[-1], label, STORM_COLOUR, "ring" if is_overdue else "disc", is_important=True)]
+    marks = [Mark.at(track.past[-1], label, STORM_COLOUR, "ring" if is_overdue else "disc", is_important=True)]
     is_named = bool(_is_within(track.past[-1:], box)[0])
     for time in times_to_mark(storm.at, storm.at + (len(track.forecast) - 1) * HOUR):
         place = track.forecast[round((time - storm.at) / HOUR)]
         if is_named:
-            marks.append(Mark(*place, day_and_hour(time), STORM_COLOUR))
+            marks.append(Mark.at(place, day_and_hour(time), STORM_COLOUR))
         elif _is_within(place[None], box)[0]:
-            marks.append(Mark(*place, f"{name} {day_and_hour(time)}", STORM_COLOUR, is_important=True))
+            marks.append(Mark.at(place, f"{name} {day_and_hour(time)}", STORM_COLOUR, is_important=True))
             is_named = True
     return marks
 
