@@ -5,9 +5,7 @@ from datetime import datetime
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from model.risk.exposure import HORIZON_H
 from schemas.period import HOUR
 from schemas.tables.tracks import THRESHOLDS_KT
 from schemas.units import KM_PER_NMI
@@ -15,11 +13,11 @@ from tasks.reports.bulletin import BEST_TRACK_NOTE
 from tasks.risk.known import KnownStorms
 from tasks.risk.state import State
 from tasks.risk.storm import KnownStorm
-from tasks.risk.weather import FLOOR_KT, FLOOR_SEAS_M, GALE_KT, Met, Weather
+from tasks.risk.weather import FLOOR_KT, GALE_KT, Met, Weather
 from tasks.voyage.advice import Advice, advise
 from tasks.voyage.assess import Assessment, Way, assess
-from tasks.voyage.conditions import Conditions, Destination, after_arrival, conditions_along, directions_deg, ranges
-from tasks.voyage.encounter import Approach, Places, Spread, spread_of
+from tasks.voyage.conditions import Conditions, Destination, Point, after_arrival, conditions_along, route_points
+from tasks.voyage.encounter import Approach, Spread, spread_of
 from tasks.voyage.passage import ROUNDING_H, Passage
 from tasks.voyage.request import VoyageRequest
 from tasks.voyage.routes import Route
@@ -192,44 +190,9 @@ class Answer:
         return after_arrival(self.weather, self.way, self.wind_kt)
 
     @cached_property
-    def arrivals(self) -> pd.DataFrame:
-        """Each point of the route, with the wind and the seas at its time; NaN where those are unknown."""
-        points = self.passage.route.points
-        leads_h = self.lead_h(self.passage.departs_at) + self.passage.arrivals_h
-        leads_h = np.where(leads_h <= HORIZON_H + ROUNDING_H, np.minimum(leads_h, HORIZON_H), leads_h)
-        ship = Places(leads_h, points["latitude"].to_numpy(float), points["longitude"].to_numpy(float))
-        return pd.DataFrame(
-            {
-                "name": points["name"].to_numpy(),
-                "latitude": ship.latitudes,
-                "longitude": ship.longitudes,
-                "eta": self.passage.departs_at + pd.to_timedelta(self.passage.arrivals_h, "h"),
-                **self._conditions_at(ship),
-            }
-        )
-
-    def _conditions_at(self, ship: Places) -> dict[str, np.ndarray]:
-        is_forecast = ship.leads_h <= HORIZON_H
-        met = self.weather.along(*ship.select(is_forecast))
-        winds_kt = np.zeros((3, len(is_forecast)))
-        seas_m = np.zeros((3, len(is_forecast)))
-        from_deg = np.full(len(is_forecast), np.nan)
-        if is_forecast.any():
-            winds_kt[:, is_forecast] = ranges(met.winds_kt, FLOOR_KT).round()
-            seas_m[:, is_forecast] = ranges(met.seas_m, FLOOR_SEAS_M).round(1)
-            from_deg[is_forecast] = directions_deg(ship.select(is_forecast), met).round()
-        from_deg[winds_kt[-1] == 0] = np.nan
-
-        # In doubt, a wind is still worth giving as the least to expect. A calm is not.
-        is_known = is_forecast & (ship.leads_h < self.way.points_in_doubt_from_h)
-        for values in (winds_kt, seas_m):
-            values[:, ~is_known & (values[-1] == 0)] = np.nan
-        return {
-            **dict(zip(("low_kt", "median_kt", "high_kt"), winds_kt, strict=True)),
-            "wind_from_deg": from_deg,
-            **dict(zip(("low_seas_m", "median_seas_m", "high_seas_m"), seas_m, strict=True)),
-            "is_assessed": is_known,
-        }
+    def arrivals(self) -> list[Point]:
+        """Each point of the route, with the wind and the seas at its time."""
+        return route_points(self.weather, self.way)
 
     @property
     def basins(self) -> list[str]:

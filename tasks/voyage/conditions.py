@@ -1,14 +1,17 @@
 """The wind and the seas that the planned passage should expect: step by step, at their worst, and after arrival."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 
 from model.risk.exposure import HORIZON_H
+from schemas.period import HOUR
 from tasks.risk.storm import KnownStorm
 from tasks.risk.weather import FLOOR_KT, FLOOR_SEAS_M, HIGH_SEAS_M, Met, Weather
 from tasks.voyage.assess import Steps, Way
 from tasks.voyage.encounter import Places, wind_from_deg
+from tasks.voyage.passage import ROUNDING_H
 
 # The percentiles of the scenarios that are shown as the low, median and high value.
 RANGE_PERCENTS = (5, 50, 95)
@@ -51,6 +54,21 @@ class Destination:
     # False if the chance is only a lower bound for those hours.
     is_known: bool
     storm: KnownStorm | None
+
+
+@dataclass(frozen=True)
+class Point:
+    """A place on the passage, with what is expected when the ship is there."""
+
+    name: str
+    time: datetime
+    latitude: float
+    longitude: float
+    # Each has RANGE_PERCENTS. They are lower bounds unless it is assessed.
+    winds_kt: list[float]
+    seas_m: list[float]
+    wind_from_deg: float | None
+    is_assessed: bool
 
 
 def conditions_along(steps: Steps, met: Met, wind_kt: float) -> Conditions:
@@ -111,7 +129,41 @@ def _worst(ship: Places, met: Met, wind_kt: float, storm: KnownStorm | None) -> 
     return Worst(step, storm, None if np.isnan(from_deg) else float(from_deg))
 
 
-def directions_deg(ship: Places, met: Met) -> np.ndarray:
+def route_points(weather: Weather, way: Way) -> list[Point]:
+    passage = way.passage
+    points = passage.route.points
+    leads_h = way.departure_h + passage.arrivals_h
+    is_forecast = leads_h <= HORIZON_H + ROUNDING_H
+    is_known = is_forecast & (leads_h < way.points_in_doubt_from_h)
+    latitudes = points["latitude"].to_numpy(float)
+    longitudes = points["longitude"].to_numpy(float)
+
+    winds_kt = np.zeros((len(points), len(RANGE_PERCENTS)))
+    seas_m = np.zeros_like(winds_kt)
+    from_deg = np.full(len(points), np.nan)
+    if is_forecast.any():
+        ship = Places(np.minimum(leads_h, HORIZON_H), latitudes, longitudes).select(is_forecast)
+        met = weather.along(*ship)
+        winds_kt[is_forecast] = ranges(met.winds_kt, FLOOR_KT).T
+        seas_m[is_forecast] = ranges(met.seas_m, FLOOR_SEAS_M).T
+        from_deg[is_forecast] = _directions_deg(ship, met)
+    has_direction = ~np.isnan(from_deg) & winds_kt.any(axis=1)
+    return [
+        Point(
+            name,
+            passage.departs_at + passage.arrivals_h[index] * HOUR,
+            float(latitudes[index]),
+            float(longitudes[index]),
+            winds_kt[index].tolist(),
+            seas_m[index].tolist(),
+            float(from_deg[index]) if has_direction[index] else None,
+            bool(is_known[index]),
+        )
+        for index, name in enumerate(points["name"])
+    ]
+
+
+def _directions_deg(ship: Places, met: Met) -> np.ndarray:
     """For each place, where the wind of the strongest storm there comes from, or NaN if that cannot be said."""
     from_deg = np.full(len(ship.leads_h), np.nan)
     strongest_kt = met.unformed_kt.mean(axis=0)

@@ -121,10 +121,26 @@ def _assessment_json(answer: Answer, assessment: Assessment) -> dict:
 
 
 def waypoints_json(answer: Answer) -> list[dict]:
-    arrivals = answer.arrivals.assign(eta=answer.arrivals["eta"].map(iso_minute))
-    # JSON has no NaN, and only a column of objects can hold None in its place.
-    with_nulls = arrivals.astype(object).where(arrivals.notna(), None)
-    return with_nulls.to_dict("records")
+    return [
+        {
+            "name": point.name,
+            "latitude": point.latitude,
+            "longitude": point.longitude,
+            "eta": iso_minute(point.time),
+            **_range_json("kt", point.winds_kt, point.is_assessed, decimals=0),
+            "wind_from_deg": None if point.wind_from_deg is None else round(point.wind_from_deg),
+            **_range_json("seas_m", point.seas_m, point.is_assessed, decimals=1),
+            "is_assessed": point.is_assessed,
+        }
+        for point in answer.arrivals
+    ]
+
+
+def _range_json(suffix: str, values: list[float], is_assessed: bool, decimals: int) -> dict:
+    """In doubt, a wind is still worth giving as the least to expect. A calm is not."""
+    is_given = is_assessed or any(values)
+    names = [f"{part}_{suffix}" for part in ("low", "median", "high")]
+    return {name: round(value, decimals) if is_given else None for name, value in zip(names, values, strict=True)}
 
 
 def _storm_json(answer: Answer, storm: KnownStorm) -> dict:

@@ -2,10 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from datetime import datetime
-from typing import NamedTuple
-
-import numpy as np
+from dataclasses import replace
 
 from schemas.geo import BASIN_NAMES, position_text
 from schemas.units import KM_PER_NMI
@@ -15,6 +12,7 @@ from tasks.risk.weather import FLOOR_KT, FLOOR_SEAS_M, GALE_KT, HIGH_SEAS_M
 from tasks.voyage.advice import advice_table
 from tasks.voyage.answer import LIMIT_NAME, Answer
 from tasks.voyage.assess import Assessment
+from tasks.voyage.conditions import Point
 from tasks.voyage.labels import shortened
 from tasks.voyage.storm_facts import inputs_of, time_text
 from tasks.voyage.words import chance_cell
@@ -23,19 +21,6 @@ MAX_ARRIVALS = 30
 MAX_NAME_CHARACTERS = 48
 WORST_NAME = "Worst point"
 COMPASS_LETTERS = ("N", "NE", "E", "SE", "S", "SW", "W", "NW")
-
-
-class Point(NamedTuple):
-    """A place on the passage, with the low, median and high of what is expected there."""
-
-    time: datetime
-    name: str
-    latitude: float
-    longitude: float
-    winds_kt: Sequence[float]
-    wind_from_deg: float
-    seas_m: Sequence[float]
-    is_assessed: bool
 
 
 def chances_table(answer: Answer) -> Section | None:
@@ -116,20 +101,9 @@ def points_table(answer: Answer) -> Section | None:
         return None
     arrivals = answer.arrivals
     stride = math.ceil(len(arrivals) / MAX_ARRIVALS)
-    is_shown = (arrivals.index % stride == 0) | (arrivals.index == len(arrivals) - 1)
-    points = [
-        Point(
-            row.eta,
-            shortened(row.name or str(row.Index + 1), MAX_NAME_CHARACTERS),
-            row.latitude,
-            row.longitude,
-            (row.low_kt, row.median_kt, row.high_kt),
-            row.wind_from_deg,
-            (row.low_seas_m, row.median_seas_m, row.high_seas_m),
-            row.is_assessed,
-        )
-        for row in arrivals[is_shown].itertuples()
-    ]
+    last = len(arrivals) - 1
+    shown = [index for index in range(len(arrivals)) if index % stride == 0 or index == last]
+    points = [replace(arrivals[index], name=arrivals[index].name or str(index + 1)) for index in shown]
     rows = [_point_row(point) for point in sorted([*points, *_worst_point(answer)], key=lambda point: point.time)]
     thinning = f", one point in {stride}" if stride > 1 else ""
     heading = f"Cyclone wind and seas along the way{thinning}: median (90% range)"
@@ -144,20 +118,19 @@ def _worst_point(answer: Answer) -> list[Point]:
     if not answer.is_wind_near_limit and not conditions.winds_kt[1, step]:
         return []
     time, latitude, longitude = answer.moment(step)
-    from_deg = np.nan if conditions.worst.wind_from_deg is None else conditions.worst.wind_from_deg
     winds_kt = conditions.winds_kt[:, step].tolist()
     seas_m = conditions.seas_m[:, step].tolist()
-    return [
-        Point(time, WORST_NAME, latitude, longitude, winds_kt, from_deg, seas_m, answer.planned.steps.is_known[step])
-    ]
+    is_assessed = bool(answer.planned.steps.is_known[step])
+    return [Point(WORST_NAME, time, latitude, longitude, winds_kt, seas_m, conditions.worst.wind_from_deg, is_assessed)]
 
 
 def _point_row(point: Point) -> tuple:
     wind = _range_cell(point.winds_kt, FLOOR_KT, point.is_assessed)
-    if not np.isnan(point.wind_from_deg) and point.winds_kt[1] > 0:
+    if point.wind_from_deg is not None and point.winds_kt[1] > 0:
         wind = f"{COMPASS_LETTERS[round(point.wind_from_deg / 45) % len(COMPASS_LETTERS)]} {wind}"
     seas = _range_cell(point.seas_m, FLOOR_SEAS_M, point.is_assessed)
-    return point.name, position_text(point.latitude, point.longitude), time_text(point.time), wind, seas
+    name = shortened(point.name, MAX_NAME_CHARACTERS)
+    return name, position_text(point.latitude, point.longitude), time_text(point.time), wind, seas
 
 
 def _range_cell(values: Sequence[float], floor: float, is_assessed: bool) -> str:
