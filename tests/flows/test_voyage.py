@@ -37,7 +37,7 @@ def test_day_one_answers_from_the_feeds_with_a_briefing_and_geojson(stand_in, ho
     assert answer["p34"] >= answer["p_limit"] >= answer["p50"] >= answer["p64"] > 0
     assert answer["issued_at"] == answer["departs_at"] == "2021-07-23T10:00:00Z"
     assert answer["departs_at"] < answer["onset34_at"] < answer["closest_at"]
-    assert answer["verdict"] == "avoid" and answer["p_seas4"] >= answer["p34"] > answer["p34_unformed"]
+    assert answer["verdict"] == "avoid" and answer["p_seas4"] > 0.5 > answer["p34_unformed"]
     assert answer["unformed"]["source"].startswith("ECMWF's") and any("CC BY" in note for note in answer["notes"])
     (storm,) = answer["storms"]
     both_forecasts = "CMA and JTWC official forecasts in equal shares, with published errors"
