@@ -15,6 +15,7 @@ LINE_CHARACTERS = 69
 MAX_TITLE_CHARACTERS = 60
 # Room for the whole of the credit that the ensemble's licence asks for.
 MAX_SENTENCE_CHARACTERS = 450
+FIRST_NOTES = 2
 SPELLINGS = str.maketrans({"°": " deg", "≥": ">=", "–": "-", "…": "...", "’": "'"})
 SHORT_SCOPE = "Cyclone wind and seas only, not swell or other weather. Official warnings come first."
 
@@ -56,7 +57,9 @@ def _sentences(answer: Answer) -> list[Sentence]:
         sentences += [Sentence(rank, f"storm {number}", text) for text in (state, *storm.encounter)]
         sentences += [Sentence(rank + 3, f"storm {number}", text) for text in details]
     sentences += [Sentence(9, "other storms", text) for text in words.other_storms(answer)]
-    sentences += [Sentence(4, "notes", text) for text in words.notes(answer)]
+    # The first notes say where the ship is taken to be, or that its route crosses land.
+    notes = enumerate(words.notes(answer))
+    sentences += [Sentence(2 if number < FIRST_NOTES else 4, "notes", text) for number, text in notes]
     return [*sentences, *(Sentence(1, "sources", text) for text in answer.known.unformed.notes)]
 
 

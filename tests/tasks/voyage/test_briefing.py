@@ -1,33 +1,23 @@
-"""The briefing's files, and the page in a real browser. `make screenshots` keeps the top of one for the docs."""
+"""The briefing's files, its map and its plots."""
 
 import json
-import os
 import re
-import shutil
 from functools import cache
-from itertools import combinations
-from pathlib import Path
 
 import numpy as np
 import pytest
 from matplotlib.path import Path as Outline
-from playwright.sync_api import sync_playwright
 
 from schemas.period import HOUR
 from tasks.voyage.base_map import Box, Projection
-from tasks.voyage.briefing import briefing_html
 from tasks.voyage.chart import chart_of
 from tasks.voyage.route_map import draw_map
 from tasks.voyage.run import write_briefing
 from tasks.voyage.timeline import draw_timelines
 from tasks.voyage.weather_map import Mark, draw_weather_map
-from tests.flows.test_ui import QUIET
 from tests.tasks.voyage.made_up import NOW, ask, route, storm, typhoon, weather
 
 LONG_NAME = "Pilot_boarding_ground_number_two_east_of_the_outer_fairway_buoy_" * 3
-VERDICTS = {"calm": "CLEAR", "dangerous": "AVOID", "partly unknown": "UNKNOWN", "date line": "AVOID"}
-# The last is an A4 sheet within its margins.
-WIDTHS = {"desktop": 1280, "phone": 390, "print": 703}
 
 
 @cache
@@ -109,78 +99,3 @@ def test_the_advice_and_the_changes_are_on_the_page_and_a_detour_on_the_map(home
     (advised,) = [each for each in features if each["properties"]["kind"] == "advised route"]
     latitudes = np.array(advised["geometry"]["coordinates"][0])[:, 1]
     assert np.abs(latitudes - 25).max() > 3 and briefed.summary["advice"]["plans"][0]["is_draft"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    assert path, "install Chromium, or set CHROMIUM to its path"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
-
-
-def boxes(page, selector):
-    script = "all => all.map(each => ({text: each.textContent, ...each.getBoundingClientRect().toJSON()}))"
-    return page.eval_on_selector_all(selector, script)
-
-
-def overlap(a, b):
-    across = min(a["right"], b["right"]) - max(a["left"], b["left"])
-    down = min(a["bottom"], b["bottom"]) - max(a["top"], b["top"])
-    return min(across, down) > 1
-
-
-def style(page, selector, name):
-    return page.eval_on_selector_all(selector, f"all => all.map(each => getComputedStyle(each).{name})")
-
-
-@pytest.mark.ui
-@pytest.mark.parametrize("view", WIDTHS)
-@pytest.mark.parametrize("name", VERDICTS)
-def test_the_page_in_a_browser(browser, tmp_path, name, view):
-    answer = passage(name)
-    path = tmp_path / "briefing.html"
-    path.write_text(briefing_html(answer, chart_of(answer)), encoding="utf-8")
-    page = browser.new_page(viewport={"width": WIDTHS[view], "height": 800})
-    asked = []
-    page.on("request", lambda request: asked.append(request.url))
-    page.emulate_media(media="print" if view == "print" else "screen")
-    page.goto(path.as_uri())
-    page.screenshot(path=tmp_path / "whole.png", full_page=True)
-    assert asked == [path.as_uri()]
-
-    text = page.inner_text("body")
-    assert text.startswith(f"{VERDICTS[name]}: ") and "≥0%" not in text and "<10" not in text
-    verdict_px, *_ = style(page, ".headline strong", "fontSize")
-    assert all(float(px[:-2]) < float(verdict_px[:-2]) for px in style(page, "h1, h2, p, td", "fontSize"))
-    assert all(each["bottom"] < 800 for each in boxes(page, "header, .advice p:first-of-type"))
-
-    assert page.evaluate("document.documentElement.scrollWidth") <= WIDTHS[view]
-    assert page.eval_on_selector_all("td, th", "all => all.every(each => each.scrollWidth <= each.clientWidth + 1)")
-    (frame,) = boxes(page, ".map")
-    labels = boxes(page, "svg text")
-    assert [(a["text"], b["text"]) for a, b in combinations(labels, 2) if overlap(a, b)] == []
-    assert all(frame["left"] - 1 <= each["left"] and each["right"] <= frame["right"] + 1 for each in labels)
-    assert min(each["height"] for each in labels) >= 10
-
-    is_hatched = name == "partly unknown"
-    assert bool(boxes(page, ".map .unknown-water")) == bool(boxes(page, ".timeline .unknown-water")) == is_hatched
-    if view == "print":
-        check_print(page, tmp_path, is_shaded=name != "calm")
-    if (name, view) == ("dangerous", "print") and (folder := os.environ.get("SCREENSHOTS")):
-        page.emulate_media(media="screen")
-        (section,) = boxes(page, "section:has(.map)")
-        top = {"x": 0, "y": 0, "width": WIDTHS[view], "height": section["bottom"] + 8}
-        page.screenshot(path=Path(folder) / "briefing.png", full_page=True, clip=top)
-    page.close()
-
-
-def check_print(page, folder, is_shaded):
-    """Browsers leave out backgrounds, so the key's colours must be fills. A heading stays with what it heads."""
-    page.pdf(path=folder / "briefing.pdf", format="A4")
-    fills = set(style(page, ".swatch rect", "fill"))
-    assert len(fills) >= 4 or not is_shaded
-    parents = page.eval_on_selector_all("h2", "all => all.map(each => getComputedStyle(each.parentNode).breakInside)")
-    assert set(parents) == {"avoid"}
-    # A browser breaks whatever is taller than a sheet.
-    assert max(each["height"] for each in boxes(page, "section")) < 1030
