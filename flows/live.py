@@ -1,5 +1,6 @@
-"""The live flow: today's storms and their chances, then weather, imagery and the models. It trains nothing."""
+"""The live flow: the storms' chances and the fleet, then weather, imagery and the models. It trains nothing."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -9,6 +10,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 
 from flows.fill import Filled, fill_within, problems_of, summary_table
+from flows.fleet import watch_fleet, watch_waypoints
 from flows.modelling import run_models, show_model
 from flows.outcome import Outcome
 from flows.runtime import artifacts
@@ -19,6 +21,7 @@ from schemas.period import FIX_LASTS, Period
 from schemas.settings import Settings
 from schemas.units import utc_now
 from tasks.console import Section, log
+from tasks.download.ensemble import refresh_ensemble
 from tasks.download.feeds import read_feeds
 from tasks.download.periods import nightly_period
 from tasks.modelling.registry import current_model_ids
@@ -55,9 +58,15 @@ class LiveRun:
 
 @task(name="feeds", cache_policy=NO_CACHE)
 def read_every_feed(home: Home) -> list[Filled]:
-    looks = read_feeds(home, UNATTENDED, flow_run_id=flow_run.get_id())
+    """Reads the ensemble too. Its failure is only logged, since the answers say when they lack it."""
+    run_id = flow_run.get_id()
+    # Side by side, so that services which hang cost one deadline.
+    with ThreadPoolExecutor(1) as pool:
+        ensemble = pool.submit(refresh_ensemble, home, UNATTENDED, run_id)
+        looks = read_feeds(home, UNATTENDED, flow_run_id=run_id)
     results = [Filled(look.feed.name, look.report) for look in looks]
-    for problem in problems_of(results):
+    ensemble_problems = [str(ensemble.exception())] if ensemble.exception() else ensemble.result().problems
+    for problem in (*problems_of(results), *ensemble_problems):
         log.warning("%s", problem)
     return results
 
@@ -73,7 +82,7 @@ def _run_name() -> str:
 
 @flow(name="live", flow_run_name=_run_name)
 def live() -> LiveRun:
-    """Reads the live feeds and fills wind_risk. Then it fetches GFS and GMGSI, and runs the current models."""
+    """Reads the live feeds, fills wind_risk and assesses the fleet. Then it fetches GFS and GMGSI for the models."""
     run = LiveRun()
     with run_home() as home, sending_heartbeat(home):
         require_simulated_or_real(home, home.settings.services_are_simulated)
@@ -92,7 +101,15 @@ def _work(home: Home, run: LiveRun) -> None:
     run.results = read_every_feed(home)
     issued_at = issue_risk(home).at
     _show_risk(home, issued_at)
+    try:
+        run.problems += watch_fleet(home)
+        _fetch_and_forecast(home, run, issued_at)
+    finally:
+        # The models may raise the chances, so people are told after them, but whatever became of them.
+        watch_waypoints(home, issued_at)
 
+
+def _fetch_and_forecast(home: Home, run: LiveRun, issued_at: datetime) -> None:
     now = utc_now()
     look_back = Period(now - FORECAST_LOOK_BACK, now)
     # The next run is only hours away, so this one does not wait long for a service.

@@ -1,7 +1,10 @@
+import json
 import os
 import socket
 import tempfile
+import threading
 from datetime import datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -81,3 +84,34 @@ def clock(monkeypatch):
         monkeypatch.setattr("schemas.units.datetime", fixed_clock(time))
 
     return set_time
+
+
+@pytest.fixture
+def heartbeats():
+    return []
+
+
+@pytest.fixture
+def notifications(monkeypatch, heartbeats):
+    received = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+        def do_GET(self):
+            heartbeats.append(self.path)
+            self.send_response(200)
+            self.end_headers()
+
+        def log_message(self, *arguments):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        monkeypatch.setenv("CYCLANE_NOTIFY_WEBHOOK_URL", f"http://127.0.0.1:{server.server_port}/hook")
+        monkeypatch.setenv("CYCLANE_HEARTBEAT_URL", f"http://127.0.0.1:{server.server_port}/beat")
+        yield received
+        server.shutdown()

@@ -12,7 +12,7 @@ from tasks.simulation.weather import DEMO_SEASON
 
 # It points every service at a closed port, and chooses the small encoders.
 from tests import conftest
-from tests.benchmarks import exports, history, ibtracs, imagery, scale
+from tests.benchmarks import chances, dashboard, exports, history, ibtracs, imagery, scale
 from tests.benchmarks.timing import HEADER
 
 
@@ -27,6 +27,8 @@ def parts(folder, stand_in):
         "views": lambda: scale.views(folder),
         "samples": lambda: exports.samples(folder),
         "commands": lambda: history.commands(large()),
+        "chances": lambda: chances.pairs(folder),
+        "dashboard": lambda: dashboard.pages(dashboard.with_live_runs(large(), folder / "live")),
         "epoch": lambda: history.epoch(small()),
         "nights": lambda: history.nights(large(), small(), stand_in),
         "backfills": lambda: history.backfills(folder, stand_in),

@@ -13,10 +13,16 @@ from pathlib import Path
 from statistics import median
 from unittest.mock import patch
 
+import numpy as np
+
 from tasks.simulation.services import StandIn, serve
 from tasks.simulation.weather import season_active_at
+from tasks.voyage.fleet.ships import add_ship
+from tasks.voyage.request import VoyageRequest
+from tasks.voyage.routes import read_route
 from tests.benchmarks.timing import Pair
-from tests.helpers import ROOT, fixed_clock
+from tests.helpers import ROOT, fixed_clock, query
+from warehouse.home import open_home
 
 RELEASE = "fd66420"
 NOW = datetime(2021, 9, 20, 10, 2)
@@ -89,11 +95,15 @@ def pairs(folder):
         ours = installed(ROOT, folder / "chances", 4800, route)
         larger = installed(ROOT, folder / "chances-10000", 10_000, route)
         released = installed(released_code(folder), folder / "chances-released", 4800, route)
+        one, hundred = fleets(folder, route)
     yield Pair(
         "`wind_risk`, 4,800 waypoints", ours.run("wind-risk").cpu_s, RELEASE, released.run("wind-risk").cpu_s, "s", 0.25
     )
     yield Pair("`wind_risk`, 10,000 waypoints", larger.run("wind-risk").peak_mb, "1 GB", 1000, "MB", 1)
     yield from voyages(ours, released, route)
+    one_s, hundred_s = in_turns(lambda: one.run("assess-fleet"), lambda: hundred.run("assess-fleet"))
+    ((advised_count,),) = query(open_home(hundred.home), "SELECT count(*) FROM voyage_risk WHERE verdict = 'avoid'")
+    yield Pair(f"100 ships with briefings, {advised_count} with advice", hundred_s, "One, with advice", one_s, "s", 10)
 
 
 def voyages(ours, released, route):
@@ -104,3 +114,14 @@ def voyages(ours, released, route):
     )
     yield Pair("A five-day voyage", plain_s, RELEASE, released_s, "s", 1)
     yield Pair("The same with advice", advised_s, "Without", plain_s, "s", 2)
+
+
+def fleets(folder, route):
+    """The one ship crosses the typhoon. The hundred sail side by side, to 10 degrees west and east of it."""
+    one, hundred = (installed(ROOT, folder / f"fleet-{count}", 80, route) for count in (1, 100))
+    for install, offsets_deg in ((one, [0.0]), (hundred, np.linspace(-10, 10, 100))):
+        home = open_home(install.home)
+        for number, east_deg in enumerate(offsets_deg):
+            own_route = read_route(write_route(folder / "ship.csv", east_deg))
+            add_ship(home, f"Ship {number}", own_route, VoyageRequest(NOW, SPEED_KT))
+    return one, hundred

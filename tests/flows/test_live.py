@@ -18,8 +18,21 @@ from tasks.simulation.feeds import deck_text
 from tasks.simulation.files import cma_text
 from tasks.simulation.services import Reply
 from tasks.simulation.weather import Season
+from tasks.voyage.fleet.ships import add_ship
+from tasks.voyage.request import VoyageRequest
+from tasks.voyage.routes import read_route
 from tests.feeds import b_deck, straight
-from tests.helpers import add_waypoints, data_calls, frame, load_text, query, store_season, train_briefly, versions
+from tests.helpers import (
+    add_waypoints,
+    data_calls,
+    frame,
+    load_text,
+    query,
+    store_season,
+    train_briefly,
+    versions,
+    write,
+)
 from warehouse.commit import upsert
 from warehouse.query import connect
 
@@ -120,8 +133,11 @@ def test_a_monsoon_gale_that_madiff_expects_is_in_the_risk_far_from_any_storm(ho
         pd.DataFrame(rows).assign(valid_at=pd.date_range(at, periods=25, freq="h")[1:], members_kt=list(members_kt)),
     )
     fill_hindcast_risk(home, [at], model_ids=["m"])
-    found = query(home, "SELECT p34, p50, status FROM wind_risk WHERE lead_h IN (5, 6, 10, 120) ORDER BY lead_h")
-    assert found == [(0, 0, "partial"), (1 / 7, 1 / 7, "partial"), *[(2 / 7, 1 / 7, "partial")] * 2]
+    found = frame(home, "FROM wind_risk WHERE lead_h IN (5, 6, 10, 120) ORDER BY lead_h")
+    assert list(found["p34"][:3]) == [0, 1 / 7, 2 / 7] and list(found["p50"][:3]) == [0, 1 / 7, 1 / 7]
+    # Its gale still stands at the last lead, beside what may have formed by then.
+    assert (found["p34"] - found["p34_unformed"])[3] == pytest.approx(2 / 7, abs=0.001)
+    assert set(found["status"]) == {"partial"}
 
 
 def test_the_physics_loss_takes_the_official_forecast_where_there_is_one(home):
@@ -151,10 +167,17 @@ def brief(served, clock, monkeypatch):
     return served
 
 
-def test_the_chances_are_stored_whatever_fails_after_the_feeds(brief, monkeypatch):
+def test_the_chances_are_stored_and_told_whatever_fails_after_the_feeds(notifications, heartbeats, brief, monkeypatch):
+    route = read_route(write(brief, "latitude,longitude\n21.1,126.1\n23,123\n", "route.csv"))
+    add_ship(brief, "Star", route, VoyageRequest(NOW, speed_kt=10, wants_advice=False))
     monkeypatch.setattr("flows.fill.make_plan", lambda *arguments: 1 / 0)
     assert live(return_state=True).is_failed()
     assert query(brief, "SELECT status, max(p34) > 0.3 FROM wind_risk GROUP BY ALL") == [("assessed", True)]
+    ((headline,),) = query(brief, "SELECT headline FROM voyage_risk")
+    ship, waypoint, failure = notifications
+    assert ship == {"subject": "Star: avoid", "text": f"Star: avoid\nStar: {headline}"}
+    assert "A: the chance of a gale within 120 h is" in waypoint["text"] and "ZeroDivisionError" in failure["text"]
+    assert heartbeats == ["/beat"] and query(brief, "SELECT count(DISTINCT run_at) FROM ensemble_tracks") == [(1,)]
 
 
 def test_a_service_that_is_down_is_asked_one_question(brief, stand_in):

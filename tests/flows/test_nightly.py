@@ -1,9 +1,6 @@
-import json
 import shutil
-import threading
 from dataclasses import replace
 from datetime import date, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -22,37 +19,6 @@ from warehouse.home import create_home
 
 UNFINISHED = "SELECT source, first_day, status FROM coverage WHERE status NOT IN ('complete', 'not yet published')"
 INIT = datetime(2021, 8, 2, 3)
-
-
-@pytest.fixture
-def heartbeats():
-    return []
-
-
-@pytest.fixture
-def notifications(monkeypatch, heartbeats):
-    received = []
-
-    class Hook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
-            self.end_headers()
-
-        def do_GET(self):
-            heartbeats.append(self.path)
-            self.send_response(200)
-            self.end_headers()
-
-        def log_message(self, *arguments):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Hook) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        monkeypatch.setenv("CYCLANE_NOTIFY_WEBHOOK_URL", f"http://127.0.0.1:{server.server_port}/hook")
-        monkeypatch.setenv("CYCLANE_HEARTBEAT_URL", f"http://127.0.0.1:{server.server_port}/beat")
-        yield received
-        server.shutdown()
 
 
 @pytest.fixture
