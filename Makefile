@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 # The tests start many processes, which would each compile the package again if bytecode were not kept.
 PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: demo test test-ui test-full bench chaos screenshots lint risk replay reach docs pins
+.PHONY: demo test test-ui test-full bench chaos screenshots lint risk fits buoys replay reach docs pins
 .PHONY: real real-global real-ndbc real-taiwan real-era5
 
 $(INSTALLED): pyproject.toml deploy/constraints.txt
@@ -49,13 +49,9 @@ real: real-global real-ndbc real-taiwan real-era5
 real-global real-ndbc real-taiwan real-era5: real-%: $(INSTALLED)
 	$(IN_VENV) CYCLANE_HOME="$(REAL_HOME)-$*" sh deploy/real/$*.sh "$(DATA)"
 
-# DATA also holds forecasts/: see docs/voyages.md. Its TCDM has seen no season that is verified.
-risk: export CYCLANE_HOME = $(REAL_HOME)-risk
-risk: $(INSTALLED)
-	$(IN_VENV) sh deploy/real/taiwan-load.sh "$(DATA)"
-	$(BIN)/cyclane ingest atcf $(DATA)/forecasts/atcf/*.dat $(DATA)/forecasts/nhc_zeta_2020/*.fst $(DATA)/forecasts/nhc_zeta_2020/*.dat
-	$(BIN)/cyclane train tcdm --train 1980:2007 --validate 2008:2009
-	$(BIN)/python -m tests.benchmarks.risk
+# docs/chances.md has the results of the first, and docs/scenarios.md those of the others.
+risk fits buoys: $(INSTALLED)
+	$(IN_VENV) CYCLANE_HOME="$(REAL_HOME)-$@" sh deploy/real/$@.sh "$(DATA)"
 
 # These two read the real files in REAL_DATA: see docs/storms.md.
 replay: $(INSTALLED)

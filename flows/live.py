@@ -16,7 +16,7 @@ from flows.outcome import Outcome
 from flows.runtime import artifacts
 from flows.runtime.notify import notify, notifying_failure, sending_heartbeat
 from flows.runtime.run_locks import run_home
-from schemas.errors import CyclaneError
+from schemas.errors import CyclaneError, damage_behind
 from schemas.period import FIX_LASTS, Period
 from schemas.settings import Settings
 from schemas.units import utc_now
@@ -102,11 +102,19 @@ def _work(home: Home, run: LiveRun) -> None:
     issued_at = issue_risk(home).at
     _show_risk(home, issued_at)
     try:
-        run.problems += watch_fleet(home)
+        _watch_fleet(home, run)
         _fetch_and_forecast(home, run, issued_at)
     finally:
         # The models may raise the chances, so people are told after them, but whatever became of them.
         watch_waypoints(home, issued_at)
+
+
+def _watch_fleet(home: Home, run: LiveRun) -> None:
+    """A damaged table of the fleet's must not hold up the models."""
+    try:
+        run.problems += watch_fleet(home)
+    except Exception as error:
+        run.problems.append(f"The fleet was not watched: {damage_behind(error) or error}")
 
 
 def _fetch_and_forecast(home: Home, run: LiveRun, issued_at: datetime) -> None:

@@ -19,7 +19,7 @@ def backfill(
         typer.Option(metavar="NAME", help="Download only this source, such as era5, and do not train."),
     ] = None,
     waypoint: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only for this waypoint.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan, and download nothing.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan. It gets a named storm's tracks.")] = False,
     reload: Annotated[bool, typer.Option("--reload", help="Download again what is already stored.")] = False,
     all_imagery: Annotated[bool, typer.Option("--all-imagery", help="Images even when no storm is active.")] = False,
     allowance_gb: AllowanceGb = 10,

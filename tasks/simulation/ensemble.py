@@ -18,7 +18,7 @@ PATH = re.compile(r"(?P<day>\d{8})/(?P<hour>00|12)z/ifs/0p25/enfo/(?P=day)(?P=ho
 PUBLISHED_AFTER = 7.5 * HOUR
 MEMBER_COUNT = 51
 LEADS_H = np.arange(0, 241, CYCLE_H)
-BASIN_LETTERS = {"WP": "W", "NA": "L", "NI": "B"}
+BASIN_LETTERS = {"WP": "W", "EP": "E", "NA": "L", "NI": "B"}
 # The standard deviation of a member's error in position, for each hour of its lead.
 ERROR_DEG_PER_H = 0.012
 # A model's winds are weaker than the storm's.

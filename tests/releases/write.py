@@ -15,6 +15,8 @@ from unittest.mock import patch
 
 from schemas.period import Period
 from schemas.tables import TABLES
+from schemas.units import utc_now
+from tasks.download.ensemble import refresh_ensemble
 from tasks.download.feeds import read_feeds
 from tasks.download.periods import keep_complete
 from tasks.download.plan import make_plan
@@ -26,11 +28,17 @@ from tasks.simulation.weather import Season
 from tasks.sources.base import Wanted
 from tasks.sources.feeds.client import UNATTENDED
 from tasks.sources.registry import SOURCES
+from tasks.voyage.fleet.alerts import tell_of_ships
+from tasks.voyage.fleet.assess import assess_fleet, present_weather
+from tasks.voyage.fleet.ships import add_ship
+from tasks.voyage.request import VoyageRequest
+from tasks.voyage.routes import read_route
 
 # It points every service at a closed port, and chooses the small encoders.
 from tests import conftest  # noqa: F401
-from tests.helpers import add_waypoints, fixed_clock, load_text, query, train_briefly
+from tests.helpers import add_waypoints, fixed_clock, load_text, query, train_briefly, write
 from tests.tasks.download.test_download import fill
+from tests.tasks.sources.test_nhc_chances import TEXT as NHC_CHANCES
 from warehouse.frames import read_frame
 from warehouse.home import FORMAT_VERSION, MARKER_FILE, create_home
 from warehouse.scenes import read_tile
@@ -68,6 +76,9 @@ def populate(home):
                 assert not fill(home, name, Period.of_days(day, day)).problems
     with patch("schemas.units.datetime", fixed_clock(ISSUED.start + timedelta(hours=4))):
         read_feeds(home, UNATTENDED)
+        assert refresh_ensemble(home, UNATTENDED).files
+        watch_a_ship(home)
+    assert load_text(home, "nhc-chances", NHC_CHANCES).files
     assert load_text(home, "station", "time,wind_ms\n2021-07-20 00:00,5\n2021-07-20 01:00,999", waypoint="A").set_aside
     # A move leaves a row in `edits`.
     for latitude in (20, 19):
@@ -77,6 +88,13 @@ def populate(home):
         promote(home, model_id)
         forecast_model(home, model_id, ISSUED)
     fill_hindcast_risk(home, [ISSUED.start])
+
+
+def watch_a_ship(home):
+    fix = SEASON.storms[-1].fix(ISSUED.start)
+    points = f"latitude,longitude\n{fix.latitude},{fix.longitude}\n{fix.latitude - 2},{fix.longitude}\n"
+    add_ship(home, "Star", read_route(write(home, points, "route.csv")), VoyageRequest(utc_now(), speed_kt=10))
+    tell_of_ships(home, assess_fleet(home, present_weather(home)), send=lambda subject, text: True)
 
 
 def first_file_only(home, source, period):
