@@ -35,7 +35,7 @@ def ui_guide(home: Home) -> str:
     """What to try while the demo is served. Its paths are relative to the present working folder."""
     return (
         f"In the dashboard, check the route {_short_path(home.path / ROUTE_FILE)} at {SPEED_KT} kt, "
-        "or fill the warehouse's gap.\n"
+        "or fill any gap in the warehouse.\n"
         "In Prefect, open Deployments, backfill, Run and Custom run. Give the storm Simalpha and the season 2021, "
         f"or the days {FIRST_DAY} to {LAST_DAY} for the whole job.\n"
         f"Meanwhile, in another terminal: {_cyclane_in(home)} status\n"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from schemas.period import Period
 from schemas.units import utc_now
+from tasks.download.ensemble import refresh_ensemble
 from tasks.download.feeds import read_feeds
 from tasks.download.periods import keep_complete
 from tasks.risk.known import KnownStorms
@@ -62,6 +63,7 @@ FLEET = (
 def simulate_morning(home: Home) -> KnownStorms:
     """Does a live run's work on the storms and the fleet, with no Prefect server. Returns the storms."""
     read_feeds(home, UNATTENDED)
+    refresh_ensemble(home, UNATTENDED)
     known = issue_live_risk(home)
     for ship in FLEET:
         departs_at = utc_now().replace(minute=0, second=0, microsecond=0) + timedelta(hours=ship.departs_in_h)

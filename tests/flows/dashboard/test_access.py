@@ -75,6 +75,7 @@ def test_a_form_is_held_to_a_length(home):
     assert client.post("models/promote", content=iter([b"model_id=x"])).status_code == 411
 
 
+@pytest.mark.slow
 def test_the_server_loads_no_model():
     code = "import sys, flows.dashboard.app; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()

@@ -52,6 +52,7 @@ def test_an_old_periods_broken_day_turns_the_line_red_and_has_its_bar_and_button
     assert refused.status_code == 400 and "set PREFECT_API_URL" in refused.text
 
 
+@pytest.mark.slow
 def test_a_gaps_button_asks_only_for_the_waypoints_that_are_kept(gappy, monkeypatch):
     add_waypoints(gappy, B=(22, 125), C=(23, 124))
     keep(gappy, date(2005, 6, 1), date(2005, 6, 2), "A", "C")
@@ -66,6 +67,7 @@ def test_a_gaps_button_asks_only_for_the_waypoints_that_are_kept(gappy, monkeypa
     ]
 
 
+@pytest.mark.slow
 def test_a_kept_period_is_withdrawn_only_after_asking_and_its_data_stays(gappy):
     client = client_of(gappy)
     question = client.get("warehouse/withdraw?first_day=2020-01-01&last_day=2020-01-02")
@@ -78,6 +80,7 @@ def test_a_kept_period_is_withdrawn_only_after_asking_and_its_data_stays(gappy):
         assert client.get(f"warehouse/withdraw?{days}").status_code == 400
 
 
+@pytest.mark.slow
 def test_damage_is_red_and_leaves_the_rest_of_the_page(gappy):
     next((gappy.path / "delta" / "surface").rglob("*.parquet")).write_bytes(b"cut")
     page = client_of(gappy).get("warehouse")

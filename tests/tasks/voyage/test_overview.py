@@ -13,6 +13,7 @@ def places_on(chart):
     return {place.name: place for place in chart.places}
 
 
+@pytest.mark.slow
 def test_with_no_feed_the_watched_sea_is_drawn_as_unknown_over_the_date_line(home):
     add_waypoints(home, West=(-17, 178), East=(-19, -175), Far=(20, -70))
     write_overview(home, present_weather(home))
