@@ -1,6 +1,6 @@
 """Replays passages near real storms, with NHC's advisories as they stood. docs/advice.md has the method.
 
-python -m tests.benchmarks.passages [--years 2021-2024] [--count 500] [--seed 0] [--output passages.csv]
+python -m tests.benchmarks.passages [--years 2021:2024] [--count 500] [--seed 0] [--output passages.csv]
 
 The home needs HURDAT2 and the advisories of those years.
 """
@@ -135,7 +135,7 @@ def replay(home, period, count, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--years", default="2021-2024")
+    parser.add_argument("--years", default="2021:2024")
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", help="A CSV file for each passage's outcome.")
