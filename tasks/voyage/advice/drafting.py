@@ -29,6 +29,8 @@ def draft_plan(judge: Judge, planned: Passage, option: Option, is_under_way: boo
     speed = _speed_change(planned, option)
     detour = _detour(planned, option)
     kinds = [kind for kind, change in (("wait", wait), ("speed", speed), ("detour", detour)) if change]
+    # With no other change, keeping within the ship's range is the plan.
+    kinds = kinds or ["speed"]
     return Plan(
         kinds[0] if len(kinds) == 1 else "combined",
         passage,
@@ -38,6 +40,7 @@ def draft_plan(judge: Judge, planned: Passage, option: Option, is_under_way: boo
         wait=wait,
         speed=speed,
         detour=detour,
+        kept_range_kt=option.kept_range_kt,
     )
 
 

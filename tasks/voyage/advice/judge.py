@@ -19,7 +19,9 @@ from schemas.units import KNOTS_PER_MS
 from tasks.risk.weather import Met, Weather
 from tasks.voyage.advice.footprints import Footprints, carried_on
 from tasks.voyage.advice.plan import Score
+from tasks.voyage.advice.side_risks import SideRisks
 from tasks.voyage.assess import SHIP_STEP_H
+from tasks.voyage.encounter import Places
 from tasks.voyage.passage import ROUNDING_H, Passage, nearest_minute
 
 CHOOSING_SHARE = 0.25
@@ -148,7 +150,21 @@ class ScenarioJudge:
 
         unassessed_from = {**self._beyond_forecast(passage), **doubts}
         sentences = sorted(unassessed_from, key=lambda sentence: unassessed_from[sentence])
-        return Score(chance, chances, passes, sentences, min(unassessed_from.values(), default=None))
+        return Score(
+            chance,
+            chances,
+            passes,
+            sentences,
+            assessed_until=min(unassessed_from.values(), default=None),
+            counts_arrival=self._lead_h(passage) + passage.duration_h + AFTER_ARRIVAL_H <= LAST_LEAD_H,
+            side_risks=SideRisks(self.weather, self._at_sea(passage, path)),
+        )
+
+    def _at_sea(self, passage: Passage, path: Path) -> Places:
+        sailed_h = path.leads_h - self._lead_h(passage)
+        is_at_sea = (sailed_h > -ROUNDING_H) & (sailed_h < passage.duration_h + SHIP_STEP_H)
+        at_sea = path.where(is_at_sea).within_forecast
+        return Places(at_sea.leads_h, at_sea.latitudes, at_sea.longitudes)
 
     def judged_path(self, passage: Passage) -> Path:
         """From the planned departure, through any wait, to a day after arrival."""
@@ -234,6 +250,8 @@ class ScenarioJudge:
             f"The plan's last {left_nmi:,.0f} nmi, after {time:%d %b %H:%M} UTC, are beyond the forecast. They are "
             "checked only against the present storms, held to their last course and strength."
         )
+        if self._lead_h(passage) + passage.duration_h + AFTER_ARRIVAL_H > LAST_LEAD_H:
+            sentence += f" Nothing is checked after {self._time(LAST_LEAD_H):%d %b %H:%M} UTC."
         return {sentence: time}
 
     def _time(self, lead_h: float) -> datetime:

@@ -19,6 +19,8 @@ COMBINED_WAIT_STEP_H = 4
 SPEED_STEP_KT = 0.5
 # Speeds this near to the planned one are not another plan.
 SAME_SPEED_KT = 0.2
+# A schedule's rounded times can put its speeds out by this much.
+ROUNDED_TIMES_SHARE = 0.01
 # How many speeds, and how many points of the route, are tried for each purpose.
 SPEEDS = 16
 WAITING_POINTS = 5
@@ -47,6 +49,8 @@ class Option:
     speed_until: int = 0
     # The point at which a detour turns. It leaves at the one before, and rejoins at the one after.
     turns_at: int | None = None
+    # The ship's range of speeds, if the track has been retimed to keep within it.
+    kept_range_kt: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -60,18 +64,31 @@ class Options:
     is_under_way: bool
     # The hours from its departure to the forecast's end. No wait lasts beyond that.
     forecast_h: float
+    is_retimed: bool = False
+
+    def within_range(self) -> "Options":
+        """The same, but if the planned speeds lie outside the ship's range, with every plan brought within it."""
+        track = self.track.within(*self.speed_range_kt, self.cruising_kt)
+        if np.abs(track.legs_h - self.track.legs_h).sum() <= ROUNDED_TIMES_SHARE * self.track.legs_h.sum():
+            return self
+        danger_h = float(np.interp(self.danger_h, self.track.arrivals_h, track.arrivals_h))
+        cruising_kt = float(np.clip(self.cruising_kt, *self.speed_range_kt))
+        return replace(self, track=track, cruising_kt=cruising_kt, danger_h=danger_h, is_retimed=True)
+
+    @cached_property
+    def _unchanged(self) -> Option:
+        return Option(self.track, kept_range_kt=self.speed_range_kt if self.is_retimed else None)
 
     def waits(self) -> list[Option]:
-        as_planned = Option(self.track)
-        return [self._waiting(as_planned, point, WAIT_STEP_H) for point in self._waiting_points]
+        return [self._waiting(self._unchanged, point, WAIT_STEP_H) for point in self._waiting_points]
 
     def speeds(self) -> list[Option]:
         """Faster all the way, or slower until one of the points before the danger."""
-        as_planned = Option(self.track)
         resuming_points = _spread(np.arange(1, max(self._danger_point, 1) + 1), RESUMING_POINTS)
-        faster = [self._at_speed(as_planned, speed_kt, self.track.last) for speed_kt in self._faster_kt]
-        slower = [self._at_speed(as_planned, *each) for each in product(self._slower_kt, resuming_points)]
-        return [*faster, *slower]
+        faster = [self._at_speed(self._unchanged, speed_kt, self.track.last) for speed_kt in self._faster_kt]
+        slower = [self._at_speed(self._unchanged, *each) for each in product(self._slower_kt, resuming_points)]
+        retimed = [self._unchanged] if self.is_retimed else []
+        return [*retimed, *faster, *slower]
 
     def detours(self) -> list[Option]:
         return [detour for same_turn in self._detours_by_turn for detour in same_turn]
@@ -85,7 +102,7 @@ class Options:
 
     def combinations(self, sooner_than_h: float) -> list[Option]:
         """Those that may take less than that many hours in all."""
-        routes = [Option(self.track), *(same_turn[0] for same_turn in self._detours_by_turn)]
+        routes = [self._unchanged, *(same_turn[0] for same_turn in self._detours_by_turn)]
         hurried = [self._at_speed(each, kt, each.track.last) for each in routes for kt in self._faster_kt[-1:]]
         sailings = [each for each in (*routes[1:], *hurried) if each.track.duration_h < sooner_than_h]
 
@@ -167,7 +184,7 @@ class Options:
                 out_and_back_nmi = np.array([legs_nmi[leaves][number], legs_nmi[rejoins][number]])
                 if np.isfinite(out_and_back_nmi.sum()):
                     track = self.track.by_way_of(leaves, turn, rejoins, out_and_back_nmi)
-                    detours.append(Option(track, turns_at=leaves + 1))
+                    detours.append(replace(self._unchanged, track=track, turns_at=leaves + 1))
             if detours:
                 by_turn.append(sorted(detours, key=lambda detour: detour.track.duration_h))
         return by_turn

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from tasks.voyage.advice.side_risks import Crossing, SideRisks
 from tasks.voyage.passage import Passage
 
 KINDS = ("wait", "speed", "detour", "combined")
@@ -51,6 +52,9 @@ class Score:
     # Sentences on what is beyond the forecast or in doubt. If there are any, the chances are lower bounds.
     unassessed: list[str] = field(default_factory=list)
     assessed_until: datetime | None = None
+    # False if the ship arrives too late for the day after to be checked.
+    counts_arrival: bool = True
+    side_risks: SideRisks | None = None
 
     @property
     def status(self) -> str:
@@ -70,6 +74,16 @@ class Plan:
     wait: Wait | None
     speed: SpeedChange | None
     detour: Detour | None
+    # The ship's range of speeds, if the planned ones lay outside it and have been brought within.
+    kept_range_kt: tuple[float, float] | None = None
+
+    @property
+    def high_seas_chance(self) -> float:
+        return self.score.side_risks.high_seas_chance if self.score.side_risks else 0.0
+
+    @property
+    def crossings(self) -> list[Crossing]:
+        return self.score.side_risks.crossings if self.score.side_risks else []
 
     @property
     def chances(self) -> dict[float, float]:

@@ -45,6 +45,8 @@ def search(judge: Judge, planned: Passage, speed_range_kt: tuple[float, float] |
         is_under_way,
         forecast_h=HORIZON_H - judge.departure_h,
     )
+    if speed_range_kt:
+        options = options.within_range()
     longest_h = planned.duration_h + MAX_DELAY_H
     screens = [
         screen(judge, options.waits(), longest_h),

@@ -62,10 +62,17 @@ class Track:
     def at_speed(self, speed_kt: float, until: int, cruising_kt: float) -> "Track":
         """The track with that speed as far as the point `until`."""
         new_legs_h = self.legs_nmi / speed_kt
-        is_pilotage = self.legs_nmi <= PILOTAGE_SHARE * cruising_kt * self.legs_h
-        legs_h = np.where(is_pilotage, np.maximum(self.legs_h, new_legs_h), new_legs_h)
+        legs_h = np.where(self._is_pilotage(cruising_kt), np.maximum(self.legs_h, new_legs_h), new_legs_h)
         legs_h[until + 1 :] = self.legs_h[until + 1 :]
         return replace(self, legs_h=legs_h)
+
+    def within(self, slowest_kt: float, fastest_kt: float, cruising_kt: float) -> "Track":
+        """The track with no leg faster than that range, and none but pilotage slower."""
+        longest_h = np.where(self._is_pilotage(cruising_kt), np.inf, self.legs_nmi / slowest_kt)
+        return replace(self, legs_h=self.legs_h.clip(self.legs_nmi / fastest_kt, longest_h))
+
+    def _is_pilotage(self, cruising_kt: float) -> np.ndarray:
+        return self.legs_nmi <= PILOTAGE_SHARE * cruising_kt * self.legs_h
 
     def by_way_of(self, leaves: int, turn: tuple[float, float], rejoins: int, legs_nmi: np.ndarray) -> "Track":
         """The track with two rhumb lines of those lengths, through `turn`, instead of all between two of its points.

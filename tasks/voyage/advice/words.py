@@ -7,7 +7,7 @@ from datetime import datetime
 from schemas.geo import position_text
 from schemas.tables.tracks import THRESHOLDS_KT
 from tasks.console import Section
-from tasks.reports.bulletin import chance_text
+from tasks.risk.weather import HIGH_SEAS_M
 from tasks.voyage.advice.drafting import DRAFT_NOTE
 from tasks.voyage.advice.judge import AFTER_ARRIVAL_H
 from tasks.voyage.advice.plan import KINDS, Advice, Place, Plan
@@ -18,6 +18,8 @@ MAX_NAME_CHARACTERS = 40
 ACCEPT_STEP_PERCENT = 5
 # Over this chance, the wind is better taken as certain.
 HOPELESS_CHANCE = 0.5
+# A chance this near to the accepted one keeps its tenths, so that it can be seen to be over or under.
+NEAR_ACCEPTED = 0.005
 
 
 def advice_sentences(advice: Advice) -> list[str]:
@@ -28,11 +30,23 @@ def advice_sentences(advice: Advice) -> list[str]:
     if best is None:
         return _no_plan_sentences(advice)
     outcome = (
-        f"The ship then arrives {_delay_words(best)}, on {_time_text(best.passage.arrives_at)} UTC. Its chance of "
-        f"{advice.wind_kt:g} kt is {_chance_words(best)}, counting any wait and {AFTER_ARRIVAL_H} h after arrival."
+        f"The ship then arrives {_delay_words(best)}, on {_time_text(best.passage.arrives_at)} UTC. "
+        f"Its chance of {advice.wind_kt:g} kt is {_chance_words(advice, best)}."
     )
+    opening = " ".join([f"Advice: {plan_text(best)}.", outcome, *_side_risk_sentences(advice, best)])
     has_detour = any(plan.detour for plan in advice.plans)
-    return [f"Advice: {plan_text(best)}. {outcome}", *best.score.unassessed, *([DRAFT_NOTE] if has_detour else [])]
+    return [opening, *best.score.unassessed, *([DRAFT_NOTE] if has_detour else [])]
+
+
+def _side_risk_sentences(advice: Advice, plan: Plan) -> list[str]:
+    sentences = [
+        f"It crosses ahead of {crossing.storm_name} in {crossing.share:.0%} of the scenarios, "
+        f"about {crossing.ahead_h:.0f} h before the centre."
+        for crossing in plan.crossings
+    ]
+    if plan.high_seas_chance > advice.accepted_chance:
+        sentences.append(f"Its chance of {HIGH_SEAS_M:g} m seas is {_figure(advice, plan.high_seas_chance)}.")
+    return sentences
 
 
 def plan_text(plan: Plan) -> str:
@@ -46,6 +60,9 @@ def plan_text(plan: Plan) -> str:
     if plan.speed:
         until = f"as far as {_place_text(plan.speed.until)}" if plan.speed.until else "all the way"
         steps.append(f"make {plan.speed.speed_kt:g} kt {until}")
+    if plan.kept_range_kt and not (plan.speed and plan.speed.until is None):
+        slowest_kt, fastest_kt = plan.kept_range_kt
+        steps.append(f"keep within {slowest_kt:g} to {fastest_kt:g} kt")
     if plan.wait:
         verb = "stand off for" if plan.wait.is_at_sea else "wait"
         text = (
@@ -58,10 +75,8 @@ def plan_text(plan: Plan) -> str:
 
 def advice_table(advice: Advice) -> Section:
     """A row for each kind, with its best plan or the word that it has none. It has no rows if no advice is needed."""
-    stronger_kt = [wind_kt for wind_kt in THRESHOLDS_KT if wind_kt > advice.wind_kt]
-    winds_kt = [advice.wind_kt, *stronger_kt[-1:]]
-    headers = ["Plan", "Delay", "Extra nmi", *(f"{wind_kt:g} kt" for wind_kt in winds_kt)]
-    rows = [_row(plan, winds_kt) for plan in advice.plans]
+    headers = ["Plan", "Delay", "Extra nmi", f"{advice.wind_kt:g} kt", f"{HIGH_SEAS_M:g} m seas"]
+    rows = [_row(advice, plan) for plan in advice.plans]
     blanks = [""] * (len(headers) - 1)
     rows += [(_none_text(advice, kind), *blanks) for kind in _kinds_without_plan(advice)]
     return Section(f"Plans within {_percent(advice.accepted_chance)} for {advice.wind_kt:g} kt", headers, rows)
@@ -91,17 +106,20 @@ def admitting_percent(least_chance: float) -> int:
 def _no_plan_sentences(advice: Advice) -> list[str]:
     opening = (
         "No wait within the forecast, change of speed or detour was found that brings the chance of "
-        f"{advice.wind_kt:g} kt down to {_percent(advice.accepted_chance)}, "
-        f"counting any wait and {AFTER_ARRIVAL_H} h after arrival."
+        f"{advice.wind_kt:g} kt down to {_percent(advice.accepted_chance)}."
     )
     sentences = [opening]
     plan = advice.least_dangerous
     if plan:
         sentences.append(
-            f"The least dangerous is still over that, at {_chance_words(plan)}: {plan_text(plan)}. "
+            f"The least dangerous is still over that, at {_chance_words(advice, plan)}: {plan_text(plan)}. "
             f"The ship would arrive {_delay_words(plan)}."
         )
-        sentences += [*plan.score.unassessed, *([DRAFT_NOTE] if plan.detour else [])]
+        sentences += [
+            *_side_risk_sentences(advice, plan),
+            *plan.score.unassessed,
+            *([DRAFT_NOTE] if plan.detour else []),
+        ]
     if advice.is_barred_by_doubt:
         sentences.append("Some would avoid the known storms, but only by going further into water that is in doubt.")
     if (plan.score.chance if plan else advice.planned_chance) > HOPELESS_CHANCE:
@@ -127,9 +145,10 @@ def _none_text(advice: Advice, kind: str) -> str:
     return texts[kind]
 
 
-def _row(plan: Plan, winds_kt: list[float]) -> tuple:
+def _row(advice: Advice, plan: Plan) -> tuple:
     text = plan_text(plan)
     sentences = [f"{text[0].upper()}{text[1:]}."]
+    sentences += [f"Crosses ahead of {crossing.storm_name} ({crossing.share:.0%})." for crossing in plan.crossings]
     if plan.detour:
         sentences.append("A draft for the navigator.")
     if plan.score.assessed_until:
@@ -138,14 +157,17 @@ def _row(plan: Plan, winds_kt: list[float]) -> tuple:
         " ".join(sentences),
         f"{round(plan.delay_h):+d} h",
         f"{round(plan.extra_nmi):,}",
-        *(_chance_cell(plan, wind_kt) for wind_kt in winds_kt),
+        _chance_cell(advice, plan, plan.score.chance),
+        _chance_cell(advice, plan, plan.high_seas_chance),
     )
 
 
-def _chance_cell(plan: Plan, wind_kt: float) -> str:
-    """A lower bound of nothing would read as a calm."""
-    is_unbounded = plan.score.unassessed and plan.chances[wind_kt] < 0.01
-    return "none known" if is_unbounded else chance_text(plan.chances[wind_kt], plan.score.status)
+def _chance_cell(advice: Advice, plan: Plan, chance: float) -> str:
+    figure = _figure(advice, chance)
+    if not plan.score.unassessed:
+        return figure.replace("under ", "<").replace("over ", ">")
+    # A lower bound of nothing would read as a calm.
+    return "none known" if chance < 0.01 else "≥" + figure.removeprefix("over ")
 
 
 def _plan_json(plan: Plan) -> dict:
@@ -159,6 +181,8 @@ def _plan_json(plan: Plan) -> dict:
         "extra_nmi": round(plan.extra_nmi),
         "chance": round(plan.score.chance, 4),
         **{f"p{wind_kt}": round(plan.chances[wind_kt], 4) for wind_kt in THRESHOLDS_KT},
+        "p_seas4": round(plan.high_seas_chance, 4),
+        "crosses_ahead": [asdict(crossing) for crossing in plan.crossings],
         "status": plan.score.status,
         "assessed_until": plan.score.assessed_until and _iso_minute(plan.score.assessed_until),
         "reasons": plan.score.unassessed,
@@ -169,9 +193,19 @@ def _plan_json(plan: Plan) -> dict:
     }
 
 
-def _chance_words(plan: Plan) -> str:
-    figure = "under 1%" if plan.score.chance < 0.01 else f"{plan.score.chance:.0%}"
-    return f"{figure} as far as can be assessed" if plan.score.unassessed else figure
+def _chance_words(advice: Advice, plan: Plan) -> str:
+    caveat = " as far as can be assessed" if plan.score.unassessed else ""
+    arrival = f" and {AFTER_ARRIVAL_H} h after arrival" if plan.score.counts_arrival else ""
+    return f"{_figure(advice, plan.score.chance)}{caveat}, counting any wait{arrival}"
+
+
+def _figure(advice: Advice, chance: float) -> str:
+    is_near_accepted = abs(chance - advice.accepted_chance) <= NEAR_ACCEPTED
+    if chance > 0 and (is_near_accepted or max(chance, advice.accepted_chance) < 0.02):
+        return f"{chance:.1%}"
+    if chance < 0.01:
+        return "under 1%"
+    return "over 99%" if chance > 0.99 else f"{chance:.0%}"
 
 
 def _delay_words(plan: Plan) -> str:

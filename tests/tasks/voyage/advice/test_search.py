@@ -160,7 +160,7 @@ def test_with_no_way_out_it_says_so_and_what_would_admit_a_plan(weather):
     cornered = advise(weather, slow, 34, 0.01)
     named = cornered.least_dangerous
     assert cornered.best is None and 0.01 < named.score.chance < chance(weather, slow, 0, 120)
-    assert f"still over that, at {named.score.chance:.0%}" in advice_sentences(cornered)[1]
+    assert advice_sentences(cornered)[1].startswith("The least dangerous is still over that")
     percent = admitting_percent(named.score.chance)
     assert advice_sentences(cornered)[-1] == f"Accept {percent}% to be offered such plans."
     assert advise(weather, slow, 34, percent / 100).plans
@@ -232,6 +232,43 @@ def test_small_islands_take_away_sea_room(latitude, longitude):
 
 def test_the_middle_of_a_continent_has_no_sea_room():
     assert has_sea_room(np.array([23.0, 47.7, 30]), np.array([10.0, -87.5, -40])).tolist() == [False, False, True]
+
+
+def test_a_plan_tells_of_its_seas_and_of_crossing_ahead(weather, advice):
+    racing, waiting = by_kind(advice)["speed"], by_kind(advice)["wait"]
+    leads_h = np.arange(0, racing.passage.duration_h, 1 / 3)
+    seas_chance = (weather.along(leads_h, *racing.passage.places(leads_h)).seas_m >= 4).any(axis=1).mean()
+    assert racing.high_seas_chance == pytest.approx(seas_chance, abs=0.005) and seas_chance > 0.06
+    # At 22 kt it is on the track after 19 h, and the centre after 42.
+    (crossing,) = racing.crossings
+    assert crossing.share > 0.9 and crossing.ahead_h == pytest.approx(23, abs=3) and not waiting.crossings
+
+    only_racing = replace(advice, plans=[racing])
+    figure = f"{racing.high_seas_chance:.0%}"
+    opening = advice_sentences(only_racing)[0]
+    assert "It crosses ahead of Test" in opening and opening.endswith(f"4 m seas is {figure}.")
+    assert advice_table(only_racing).rows[0][-1] == figure
+    assert advice_json(only_racing)["plans"][0]["p_seas4"] == pytest.approx(seas_chance, abs=0.005)
+
+
+def test_a_chance_near_the_accepted_one_keeps_its_tenths(advice):
+    over, under = (replace(advice.best, score=replace(advice.best.score, chance=each)) for each in (0.053, 0.048))
+    assert "still over that, at 5.3%" in advice_sentences(replace(advice, plans=[], least_dangerous=over))[1]
+    assert "34 kt is 4.8%" in advice_sentences(replace(advice, plans=[under]))[0]
+
+
+@pytest.mark.parametrize("speed_range_kt", [(6, 9), (14, 15)])
+def test_plans_keep_to_a_range_that_does_not_hold_the_planned_speed(weather, speed_range_kt):
+    advice = advise(weather, passage(*CROSSING), 34, 0.05, speed_range_kt)
+    assert advice.plans
+    for plan, row in zip(advice.plans, advice_table(advice).rows, strict=False):
+        speeds_kt = plan.passage.legs_km / KM_PER_NMI / (plan.passage.arrivals_h[1:] - plan.passage.departures_h[:-1])
+        assert speeds_kt == pytest.approx(speeds_kt.clip(*speed_range_kt)) and " kt" in row[0]
+
+
+def test_an_arrival_too_far_off_to_check_is_not_said_to_be_counted(weather):
+    sentences = advice_sentences(advise(weather, passage(*CROSSING, (45, -20), (0, -25)), 34, 0.05))
+    assert "after arrival" not in sentences[0] and "Nothing is checked after 11 Sep 00:00 UTC." in sentences[1]
 
 
 def test_a_ship_that_lies_still_gets_an_answer(weather):
