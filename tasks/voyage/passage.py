@@ -128,7 +128,7 @@ def in_rhumb_lines(passage: Passage) -> Passage:
     latitudes, longitudes = _along_legs(points, legs, shares)
     hours = passage.departures_h[legs] + shares * (passage.arrivals_h[legs + 1] - passage.departures_h[legs])
 
-    added = {"name": "", "latitude": latitudes, "longitude": longitudes}
+    added = {"name": np.full(len(legs), ""), "latitude": latitudes, "longitude": longitudes}
     columns = {name: np.insert(points[name].to_numpy(), legs + 1, values) for name, values in added.items()}
     route = replace(passage.route, points=pd.DataFrame({**columns, "is_great_circle": False}))
     arrivals_h = np.insert(passage.arrivals_h, legs + 1, hours)
