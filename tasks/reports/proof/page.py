@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from model.evaluation.resampling import MIN_STORMS, RESAMPLES
+from schemas.tables.ensembles import ECMWF_CREDIT
 from schemas.tables.tracks import THRESHOLDS_KT
 from tasks.reports.page import Part, write_page
 from tasks.reports.proof import tables
@@ -128,9 +129,16 @@ def _grid_parts(proof: Proof) -> list[Part]:
         f"The grid has a point at sea every {proof.sampling.step_deg:g}°, up to {MAX_LATITUDE}° from the equator, and "
         f"is judged every {proof.sampling.step_h} h. A gale is counted once for each point and issue time."
     )
+    unformed = "Storms not yet formed come from the climatology alone."
+    if proof.ensemble_count:
+        unformed = (
+            f"Storms not yet formed come from the climatology, and from ECMWF's ensemble at the "
+            f"{proof.ensemble_count:,} issue times that have a run of it. {ECMWF_CREDIT}"
+        )
+    paragraphs = [sampling, FAIR_TIMES, FORMED, unformed]
     gales = [tables.gales_table(proof, basin) for basin in tables.basins_shown(proof, GRID)]
     winds = [tables.grid_winds_table(proof, truth) for truth in TRUTHS]
     return [
-        Part("A whole grid at sea", [sampling, FAIR_TIMES, FORMED], [tables.times_table(proof), *gales, *winds]),
+        Part("A whole grid at sea", paragraphs, [tables.times_table(proof), *gales, *winds]),
         Part("Reliability on the grid", [DIAGRAMS], [tables.followed_table(proof)], reliability_diagrams(proof, GRID)),
     ]

@@ -47,6 +47,8 @@ class Proof:
     # NHC's texts that list a place at open sea, and those of them that could be scored.
     text_count: int
     scored_text_count: int
+    # The issue times at which a run of ECMWF's ensemble was known.
+    ensemble_count: int
     tallies: Tallies
     # Rows of the scores table.
     scores: pd.DataFrame
@@ -110,6 +112,7 @@ def _replay(
     history = WarnedHistory(home, connection, judged)
     tallies = Tallies()
     scored_text_count = 0
+    ensemble_count = 0
     with progress_bar("Replaying the advisories", len(cycles)) as advance:
         for cycle in cycles:
             weather = Weather(history.known_at(cycle))
@@ -119,14 +122,21 @@ def _replay(
             for basin, grid in grids.items():
                 if cycle in grid_times[basin]:
                     tally_grid(tallies, grid, weather, all_tracks, warned_ids)
+            ensemble_count += weather.known.ensemble is not None
             advance(1)
     if not tallies.series:
         raise _nothing_to_score(period)
 
-    point_counts = {basin: len(grid.latitudes) for basin, grid in grids.items()}
-    text_count = sum(map(len, texts.values()))
     return Proof(
-        judged, sampling, basin_times, point_counts, text_count, scored_text_count, tallies, score_rows(tallies)
+        period=judged,
+        sampling=sampling,
+        basin_times=basin_times,
+        point_counts={basin: len(grid.latitudes) for basin, grid in grids.items()},
+        text_count=sum(map(len, texts.values())),
+        scored_text_count=scored_text_count,
+        ensemble_count=ensemble_count,
+        tallies=tallies,
+        scores=score_rows(tallies),
     )
 
 
