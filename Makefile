@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 # The tests start many processes, which would each compile the package again if bytecode were not kept.
 PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: demo test test-ui test-full bench chaos screenshots lint risk fits buoys replay reach docs pins
+.PHONY: demo test test-ui test-full bench chaos screenshots lint risk fits buoys passages replay reach docs pins
 .PHONY: real real-global real-ndbc real-taiwan real-era5
 
 $(INSTALLED): pyproject.toml deploy/constraints.txt
@@ -52,6 +52,10 @@ real-global real-ndbc real-taiwan real-era5: real-%: $(INSTALLED)
 # docs/chances.md has the results of the first, and docs/scenarios.md those of the others.
 risk fits buoys: $(INSTALLED)
 	$(IN_VENV) CYCLANE_HOME="$(REAL_HOME)-$@" sh deploy/real/$@.sh "$(DATA)"
+
+# It needs a home such as `make fits` leaves. docs/advice.md has the results.
+passages: $(INSTALLED)
+	CYCLANE_HOME="$(REAL_HOME)-fits" $(BIN)/python -m tests.benchmarks.passages
 
 # These two read the real files in REAL_DATA: see docs/storms.md.
 replay: $(INSTALLED)

@@ -25,6 +25,7 @@ python -m tests.benchmarks.fit_unformed
 python -m tests.benchmarks.fit_invests
 python -m tests.benchmarks.fit_ensemble
 python -m tests.benchmarks.fit_seas
+python -m tests.benchmarks.fit_sea_chances
 
 python -m tests.benchmarks.fit_scenarios.held_out
 python -m tests.benchmarks.unformed 2020 2024

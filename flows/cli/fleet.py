@@ -45,7 +45,7 @@ def add(
     """Add a ship with its passage, or give a ship a new one, and assess it now.
 
     Example:
-    $ cyclane fleet add "Morning Star" route.csv --depart now --speed 14 --limit 40
+    $ cyclane fleet add "Morning Star" route.csv --depart now --speed 14
     """
     from flows.cli.actions.fleet import add_to_fleet
     from flows.cli.actions.voyage import issue_time, request_of

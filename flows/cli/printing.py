@@ -33,6 +33,9 @@ class PrintableOutput(io.TextIOBase):
     def flush(self) -> None:
         self.rich_proxied_file.flush()
 
+    def fileno(self) -> int:
+        return self.rich_proxied_file.fileno()
+
     def isatty(self) -> bool:
         return self.rich_proxied_file.isatty()
 

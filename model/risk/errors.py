@@ -89,6 +89,18 @@ def track_scales_km(basin: str | None, leads_h: np.ndarray, predictors: np.ndarr
     return resampled(usual_km, LEADS_H, np.maximum(leads_h, 0), extends=True) * np.exp(track["weights"] @ predictors)
 
 
+def persistence_scales_km(leads_h: np.ndarray, predictors: np.ndarray) -> np.ndarray:
+    """The same for a storm that is carried on its last motion.
+
+    It is fitted to best tracks, whose motion has been smoothed with hindsight. The cone is added for the noise of
+    live fixes, and so a storm that loses its forecast never gets narrower errors.
+    """
+    persistence = fitted("persistence")
+    (usual_km,) = persistence["scales_km"]
+    at_leads_km = resampled(usual_km, LEADS_H, np.maximum(leads_h, 0), extends=True)
+    return np.hypot(at_leads_km * np.exp(persistence["weights"] @ predictors), cone_scale_km(leads_h))
+
+
 def cone_scale_km(leads_h: np.ndarray) -> np.ndarray:
     """By lead: the scale at which a circular t distribution has two thirds of its draws within the widened cone."""
     freedom = fitted("track")["degrees_of_freedom"]
@@ -98,14 +110,14 @@ def cone_scale_km(leads_h: np.ndarray) -> np.ndarray:
 
 
 def track_errors_km(
-    leads_h: np.ndarray, scales_km: np.ndarray, heading_rad: np.ndarray, noise: CorrelatedNoise
+    leads_h: np.ndarray, scales_km: np.ndarray, heading_rad: np.ndarray, noise: CorrelatedNoise, fit: str = "track"
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Scenario by lead: the northward and the eastward error.
+    """Scenario by lead: the northward and the eastward error, with the tails and the memory of that fit.
 
     The noise is drawn by the compass and then stretched along the heading, so that a scenario stays on its own side
     of a track that turns back.
     """
-    track = fitted("track")
+    track = fitted(fit)
     tails = noise.tail_factors(track["degrees_of_freedom"])
     north = tails * noise.draw(leads_h, track["forgetting"])
     east = tails * noise.draw(leads_h, track["forgetting"])

@@ -162,6 +162,8 @@ def _tracks(outlook: Outlook, noise: CorrelatedNoise) -> tuple[np.ndarray, np.nd
         return _tracks_round(outlook.official, outlook.issued_h, fitted_basin, noise)
     if outlook.motion:
         return _statistical_tracks(outlook, outlook.motion, noise)
+    if len(outlook.past.hours) > 1:
+        return _persisting_tracks(_last_half_day(outlook.past), noise)
     return _tracks_round(_last_half_day(outlook.past), outlook.past.hours[-1], None, noise)
 
 
@@ -171,20 +173,37 @@ def _tracks_round(
     """The course with track errors. Where it ends, the storm keeps its last motion and the errors grow faster."""
     hours_within = np.minimum(TWICE_DAILY_HOURS, course.hours[-1])
     leads_within_h = hours_within - issued_h
-    north_ms, east_ms = course.motion_ms(hours_within).T
-    predictors = errors.track_predictors(
-        leads_within_h,
-        start_ms=course.wind_ms[0],
-        wind_ms=resampled(course.wind_ms, course.hours, hours_within),
-        latitude=course.places(hours_within)[0],
-        speed_km_per_h=KM_PER_H_PER_MS * np.hypot(north_ms, east_ms),
-    )
+    predictors, heading_rad = _predictors_and_heading(course, hours_within, leads_within_h)
     leads_h = TWICE_DAILY_HOURS - issued_h
     within_course_km = errors.track_scales_km(fitted_basin, leads_within_h, predictors)
     growth_after_course_km = errors.track_scales_km(fitted_basin, leads_h, predictors) - within_course_km
     scales_km = within_course_km + UNFORECAST_TRACK_ERROR_RATIO * growth_after_course_km
+    return _with_errors(course, errors.track_errors_km(leads_h, scales_km, heading_rad, noise))
 
-    errors_km = errors.track_errors_km(leads_h, scales_km, np.arctan2(east_ms, north_ms), noise)
+
+def _persisting_tracks(last_half_day: Course, noise: CorrelatedNoise) -> tuple[np.ndarray, np.ndarray]:
+    """The last motion, with the errors that that has had."""
+    leads_h = TWICE_DAILY_HOURS - last_half_day.hours[-1]
+    predictors, heading_rad = _predictors_and_heading(last_half_day, TWICE_DAILY_HOURS, leads_h)
+    scales_km = errors.persistence_scales_km(leads_h, predictors)
+    return _with_errors(last_half_day, errors.track_errors_km(leads_h, scales_km, heading_rad, noise, "persistence"))
+
+
+def _predictors_and_heading(course: Course, hours: np.ndarray, leads_h: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The predictors of the course's track errors at those hours, and its heading then in radians."""
+    north_ms, east_ms = course.motion_ms(hours).T
+    predictors = errors.track_predictors(
+        leads_h,
+        start_ms=course.wind_ms[0],
+        wind_ms=resampled(course.wind_ms, course.hours, hours),
+        latitude=course.places(hours)[0],
+        speed_km_per_h=KM_PER_H_PER_MS * np.hypot(north_ms, east_ms),
+    )
+    return predictors, np.arctan2(east_ms, north_ms)
+
+
+def _with_errors(course: Course, errors_km: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The course hour by hour, moved by northward and eastward errors that are given twice a day."""
     north_error_km, east_error_km = (_hourly(error_km, TWICE_DAILY_HOURS) for error_km in errors_km)
     latitude, longitude = (degrees.astype(np.float32) for degrees in course.places(HOURS))
     return moved(latitude, longitude, north_error_km, east_error_km)

@@ -80,6 +80,8 @@ class SeasFit:
     deviation: float
     reported_deviation: float
     error_lasts_h: float
+    # A real sea's highest hour is above that of a smooth field round a smooth forecast, by this factor.
+    scenario_gain: float = 1.0
 
 
 @cache
@@ -306,7 +308,7 @@ def _error_gains(
 
     share_left = np.exp(-reported.ages_h / fit.scale_lasts_h) if reported and reported.has_fresh_radii else 0
     variance = fit.deviation**2 - (fit.deviation**2 - fit.reported_deviation**2) * share_left**2
-    return np.exp(fit.bias + np.sqrt(variance) * deviates)
+    return fit.scenario_gain * np.exp(fit.bias + np.sqrt(variance) * deviates)
 
 
 def draw_seas(scenarios: Scenarios, random: np.random.Generator | None, reported: ReportedSeas | None = None) -> Seas:

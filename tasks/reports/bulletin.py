@@ -41,7 +41,8 @@ def chance_text(chance: float | None, status: str) -> str:
     if chance is None or pd.isna(chance):
         return "unknown"
     if status == "partial":
-        return f"≥{min(chance, 0.99):.0%}"
+        # A lower bound of nothing says nothing, and would read as a calm.
+        return f"≥{min(chance, 0.99):.0%}" if chance >= 0.01 else "unknown"
     if chance < 0.01:
         return "<1%"
     if chance > 0.99:

@@ -76,7 +76,8 @@ def _tracked(storm: Storm, number: int, run_at: datetime, random: np.random.Gene
 def _weak_low(number: int) -> System:
     """One member's low in the central Pacific, which lasts a day."""
     is_there = np.full((MEMBER_COUNT, len(LEADS_H)), np.nan)
-    is_there[number, LEADS_H <= 24] = 1
+    # A run is known to reach as far as its longest track, so the first low lasts throughout.
+    is_there[number, (LEADS_H <= 24) | (number == 0)] = 1
     return System(f"{FIRST_UNFORMED_NUMBER + number}C", 10 * is_there, (5 * number - 170) * is_there, 9 * is_there)
 
 

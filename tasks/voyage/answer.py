@@ -16,7 +16,15 @@ from tasks.risk.storm import KnownStorm
 from tasks.risk.weather import FLOOR_KT, GALE_KT, Met, Weather
 from tasks.voyage.advice import Advice, advise
 from tasks.voyage.assess import Assessment, Way, assess
-from tasks.voyage.conditions import Conditions, Destination, Point, after_arrival, conditions_along, route_points
+from tasks.voyage.conditions import (
+    Berth,
+    Conditions,
+    Point,
+    after_arrival,
+    before_departure,
+    conditions_along,
+    route_points,
+)
 from tasks.voyage.encounter import Approach, Spread, spread_of
 from tasks.voyage.passage import ROUNDING_H, Passage
 from tasks.voyage.request import VoyageRequest
@@ -127,11 +135,19 @@ class Answer:
         return self.destination is not None and self.destination.chance > self.request.accepted_chance
 
     @property
+    def is_origin_at_risk(self) -> bool:
+        return self.origin is not None and self.origin.chance > self.request.accepted_chance
+
+    @property
+    def calls_for_caution(self) -> bool:
+        """True if what is known would keep the passage from being clear, were all the rest assessed."""
+        is_an_end_at_risk = self.is_origin_at_risk or self.is_destination_at_risk
+        return self.is_wind_near_limit or self.has_high_seas or self.has_unread_alert or is_an_end_at_risk
+
+    @property
     def verdict(self) -> Verdict:
         by_wind = verdict_of(self.status, self.chance, self.request.accepted_chance)
-        if by_wind is Verdict.CLEAR and (self.has_high_seas or self.has_unread_alert or self.is_destination_at_risk):
-            return Verdict.CAUTION
-        return by_wind
+        return Verdict.CAUTION if by_wind is Verdict.CLEAR and self.calls_for_caution else by_wind
 
     def time_at(self, lead_h: float) -> datetime:
         return self.issued_at + lead_h * HOUR
@@ -183,7 +199,12 @@ class Answer:
         return shifted
 
     @cached_property
-    def destination(self) -> Destination | None:
+    def origin(self) -> Berth | None:
+        """The risk at the first point until the ship leaves, even if that is after the forecast ends."""
+        return before_departure(self.weather, self.way, self.wind_kt)
+
+    @cached_property
+    def destination(self) -> Berth | None:
         """The risk at the last point after arrival, if the forecast reaches that far."""
         if self.status == "unknown":
             return None
@@ -215,16 +236,16 @@ class Answer:
 
     @cached_property
     def threats(self) -> list[Threat]:
-        """The storms that concern the passage or its destination: the most dangerous first, and then the nearest."""
+        """The storms that concern the passage or either of its ends: the most dangerous first, and then the nearest."""
         approaches = {approach.storm: approach for approach in self.planned.approaches}
         chances = self.conditions.storm_chances if self.conditions else {}
-        destination = self.destination
-        storm_at_end = destination.storm if destination and destination.chance >= CONCERN_CHANCE else None
+        ends = [end for end in (self.origin, self.destination) if end]
+        storms_at_ends = [end.storm for end in ends if end.chance >= CONCERN_CHANCE]
         threats = []
         for storm in self.storms:
             threat = Threat(storm, chances.get(storm, 0.0), approaches.get(storm))
             is_likely = threat.chance >= min(CONCERN_CHANCE, self.request.accepted_chance)
-            if is_likely or _distance_km(threat) < CONCERN_KM or storm is storm_at_end or self._casts_doubt(storm):
+            if is_likely or _distance_km(threat) < CONCERN_KM or storm in storms_at_ends or self._casts_doubt(storm):
                 threats.append(threat)
         return sorted(threats, key=lambda threat: (-threat.chance, _distance_km(threat)))
 

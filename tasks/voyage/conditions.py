@@ -1,4 +1,4 @@
-"""The wind and the seas that the planned passage should expect: step by step, at their worst, and after arrival."""
+"""The wind and the seas that the planned passage should expect: step by step, at their worst, and at either end."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -46,8 +46,8 @@ class Conditions:
 
 
 @dataclass(frozen=True)
-class Destination:
-    """The chance of a wind at the last point, in the hours after arrival that the forecast covers."""
+class Berth:
+    """The chance of a wind at one end of the route, before the ship leaves or after it arrives."""
 
     hours: int
     chance: float
@@ -175,15 +175,27 @@ def _directions_deg(ship: Places, met: Met) -> np.ndarray:
     return from_deg
 
 
-def after_arrival(weather: Weather, way: Way, wind_kt: float) -> Destination | None:
+def before_departure(weather: Weather, way: Way, wind_kt: float) -> Berth | None:
+    """The ship is taken to lie at the first point until then. None if it leaves within the hour."""
+    return _at_berth(weather, way, point=0, leads_h=(0, min(way.departure_h, HORIZON_H)), wind_kt=wind_kt)
+
+
+def after_arrival(weather: Weather, way: Way, wind_kt: float) -> Berth | None:
     """None if the ship arrives within an hour of the forecast's end, or later."""
     arrival_h = way.departure_h + way.passage.duration_h
-    hours = int(min(AFTER_ARRIVAL_H, HORIZON_H - arrival_h))
+    until_h = min(arrival_h + AFTER_ARRIVAL_H, HORIZON_H)
+    return _at_berth(weather, way, point=-1, leads_h=(arrival_h, until_h), wind_kt=wind_kt)
+
+
+def _at_berth(weather: Weather, way: Way, point: int, leads_h: tuple[float, float], wind_kt: float) -> Berth | None:
+    first_h, last_h = leads_h
+    hours = int(last_h - first_h + ROUNDING_H)
     if hours < 1:
         return None
-    leads_h = arrival_h + np.arange(hours + 1)
-    latitudes = np.full(len(leads_h), way.latitudes[-1])
-    longitudes = np.full(len(leads_h), way.longitudes[-1])
-    met = Met(weather, leads_h, latitudes, longitudes, floor_kt=wind_kt)
-    is_known = bool(leads_h[-1] < way.points_in_doubt_from_h[-1])
-    return Destination(hours, _chance(met.winds_kt, wind_kt), is_known, _likeliest(_storm_chances(met, wind_kt)))
+    steps_h = first_h + np.arange(hours + 1)
+    place = way.passage.route.points.iloc[point]
+    latitudes = np.full(len(steps_h), place["latitude"])
+    longitudes = np.full(len(steps_h), place["longitude"])
+    met = Met(weather, steps_h, latitudes, longitudes, floor_kt=wind_kt)
+    is_known = bool(steps_h[-1] < way.points_in_doubt_from_h[point])
+    return Berth(hours, _chance(met.winds_kt, wind_kt), is_known, _likeliest(_storm_chances(met, wind_kt)))

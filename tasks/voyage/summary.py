@@ -10,6 +10,7 @@ from tasks.voyage import words
 from tasks.voyage.advice import advice_json
 from tasks.voyage.answer import SCOPE, Answer
 from tasks.voyage.assess import Assessment
+from tasks.voyage.conditions import Berth
 from tasks.voyage.passage import nearest_minute
 from tasks.voyage.storm_facts import inputs_of, motion_of, next_warning_at, radii_nmi
 
@@ -27,7 +28,8 @@ def as_json(answer: Answer) -> dict:
     return {
         **planned_json(answer),
         "worst": _worst_json(answer),
-        "destination": _destination_json(answer),
+        "origin": _berth_json(answer.origin),
+        "destination": _berth_json(answer.destination),
         "advice": advice_json(answer.advice) if answer.advice else None,
         "departures": departures,
         "waypoints": waypoints_json(answer),
@@ -83,15 +85,14 @@ def _worst_json(answer: Answer) -> dict | None:
     }
 
 
-def _destination_json(answer: Answer) -> dict | None:
-    destination = answer.destination
-    if not destination:
+def _berth_json(berth: Berth | None) -> dict | None:
+    if not berth:
         return None
     return {
-        "hours": destination.hours,
-        "chance": destination.chance,
-        "is_assessed": destination.is_known,
-        "storm": destination.storm.name if destination.storm else None,
+        "hours": berth.hours,
+        "chance": berth.chance,
+        "is_assessed": berth.is_known,
+        "storm": berth.storm.name if berth.storm else None,
     }
 
 

@@ -36,6 +36,9 @@ def chances_table(answer: Answer) -> Section | None:
     unformed = chance_cell(planned.unformed_chance, is_assessed)
     rows.append((f"{GALE_KT} kt from storms not yet formed, counted above", unformed, None))
 
+    if origin := answer.origin:
+        subject = f"{answer.wind_kt:g} kt at the first point, in the {origin.hours} h before leaving"
+        rows.append((subject, chance_cell(origin.chance, origin.is_known), None))
     destination = answer.destination
     hours = f"in the {destination.hours} h " if destination else ""
     chance = chance_cell(destination.chance, destination.is_known) if destination else "unknown"

@@ -1,7 +1,7 @@
 """What is left of a passage at the issue time: all of it, or the rest from where the ship is."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from schemas import geo
 from schemas.errors import CyclaneError
 from schemas.period import HOUR
 from schemas.units import KM_PER_NMI
+from tasks.voyage.overland import STEP_NMI, land_notes
 from tasks.voyage.passage import ROUNDING_H, Passage, nearest_minute, plan_passage
 from tasks.voyage.request import VoyageRequest
 from tasks.voyage.routes import Route
@@ -23,6 +24,7 @@ SAME_PASS_NMI = 10
 OFF_ROUTE_NMI = 20
 MAX_OFF_ROUTE_NMI = 600
 SEARCH_STEP_NMI = 2
+MINUTE = timedelta(minutes=1)
 
 
 class ArrivedError(CyclaneError):
@@ -44,8 +46,9 @@ def remaining_passage(route: Route, request: VoyageRequest, at: datetime) -> Rem
 
 
 def _on_schedule(passage: Passage, at: datetime) -> Remaining:
-    if passage.departs_at >= at:
-        return Remaining(passage, is_under_way=False)
+    # Times are given to the minute, so a ship that leaves "now" has not left a few seconds later.
+    if passage.departs_at > at - MINUTE:
+        return Remaining(replace(passage, departs_at=max(passage.departs_at, at)), is_under_way=False)
     rest = _rest_at(passage, at)
     note = (
         f"The ship left on {_time_text(passage.departs_at)}, and is taken to be on schedule at {_start_text(rest)}. "
@@ -62,18 +65,35 @@ def _from_position(route: Route, request: VoyageRequest, position: tuple[float, 
     has_timetable = bool(request.departs_at or first_times.notna().any())
     planned = plan_passage(route, request.departs_at if has_timetable else position_at, request.speed_kt)
     scheduled_h = (position_at - planned.departs_at) / HOUR
-    is_yet_to_leave = scheduled_h <= 0 and _miles_to_point(planned, 0, position) <= AT_POINT_NMI
-    if is_yet_to_leave:
-        return _on_schedule(planned, at)
-
     sailed_h, off_route_nmi = _nearest_pass(planned, position, scheduled_h)
+    # On a round trip the first point is also the last, so the ship is alongside only on its first pass.
+    is_alongside = _miles_to_point(planned, 0, position) <= AT_POINT_NMI and sailed_h < planned.duration_h / 2
+    if is_alongside:
+        return _on_schedule(_leaving_no_sooner(planned, position_at), at)
+
     joined = _joined(planned, position, position_at, sailed_h, scheduled_h if has_timetable else None)
-    notes = [_position_note(planned, joined, off_route_nmi)]
+    notes = [_position_note(planned, joined, off_route_nmi), *_overland_notes(joined)]
     if position_at < at:
         joined = _rest_at(joined, at)
         age_h = (at - position_at) / HOUR
         notes.append(f"That position is {age_h:,.1f} h old, so the ship is reckoned on to {_start_text(joined)}.")
     return Remaining(_noted(joined, notes), is_under_way=True)
+
+
+def _leaving_no_sooner(planned: Passage, position_at: datetime) -> Passage:
+    if planned.departs_at >= position_at:
+        return planned
+    note = f"The ship was still at the first point on {_time_text(position_at)}, and is taken to leave then."
+    return _noted(replace(planned, departs_at=position_at), [note])
+
+
+def _overland_notes(joined: Passage) -> list[str]:
+    """The route's own legs have been checked for land, but not the way from the position back to them."""
+    legs_nmi = joined.legs_km / KM_PER_NMI
+    hours = np.linspace(joined.departures_h[0], joined.arrivals_h[1], int(legs_nmi[0] / STEP_NMI) + 2)
+    if not land_notes(np.zeros(len(hours), int), *joined.places(hours), legs_nmi):
+        return []
+    return ["That course crosses land. It is assessed as drawn, so check the position, or give a route from there."]
 
 
 def _miles_to_point(passage: Passage, point: int, position: tuple[float, float]) -> float:
@@ -114,7 +134,8 @@ def _joined(
         is_in_port = stays_h[point] > ROUNDING_H and _miles_to_point(planned, point, position) <= AT_POINT_NMI
         if is_in_port and point < last_point:
             until_due_h = np.inf if scheduled_h is None else planned.departures_h[point] - scheduled_h
-            wait_h = float(np.clip(until_due_h, 0, stays_h[point]))
+            # A ship that is there after it was due to leave has come late, and its stay is still ahead.
+            wait_h = float(min(until_due_h, stays_h[point]) if until_due_h > 0 else stays_h[point])
             next_point = point + 1
             break
     if next_point == last_point and _miles_to_point(planned, last_point, position) <= AT_POINT_NMI:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from model.risk.exposure import HORIZON_H
 from schemas.geo import BASIN_NAMES, position_text
+from schemas.tables.tracks import THRESHOLDS_KT
 from schemas.units import KM_PER_NMI
 from tasks.reports.bulletin import chance_text
 from tasks.risk.doubt import Doubt, UncoveredBasin
@@ -12,8 +13,8 @@ from tasks.risk.storm import KnownStorm
 from tasks.risk.weather import HIGH_SEAS_M
 from tasks.voyage import storm_facts
 from tasks.voyage.advice import advice_sentences
-from tasks.voyage.answer import CONCERN_KM, Answer, Threat
-from tasks.voyage.conditions import Conditions, Destination, Worst
+from tasks.voyage.answer import CONCERN_CHANCE, CONCERN_KM, Answer, Threat
+from tasks.voyage.conditions import Berth, Conditions, Worst
 from tasks.voyage.encounter import Approach, Spread, compass_point
 from tasks.voyage.passage import ROUNDING_H
 from tasks.voyage.storm_facts import time_text
@@ -65,18 +66,23 @@ def headline(answer: Answer) -> str:
 
 def grounds(answer: Answer) -> str:
     """The headline after its verdict."""
-    conditions = answer.conditions
-    if conditions is None or answer.verdict is Verdict.UNKNOWN:
+    if answer.conditions is None or answer.verdict is Verdict.UNKNOWN:
         return _unknown_grounds(answer)
+    return _known_grounds(answer, answer.conditions)
+
+
+def _known_grounds(answer: Answer, conditions: Conditions) -> str:
+    """The gravest thing that is known."""
     chance = _chance_of_wind(answer, answer.chance or 0, is_lower_bound=answer.status != "assessed")
     if conditions.worst and answer.is_wind_near_limit:
         return (
             f"{chance} {_cause(answer, conditions, conditions.worst)}, worst {_moment(answer, conditions.worst.step)}."
         )
-    if answer.destination and answer.is_destination_at_risk:
-        return f"{_destination_risk(answer, answer.destination)}. The passage itself has {_article(chance)}."
+    if risks := _risks_at_ends(answer):
+        return f"{risks[0]}. The passage itself has {_article(chance)}."
     if answer.has_high_seas and conditions.highest_seas_step is not None:
-        seas = f"{_percent(answer, conditions.high_seas_chance)} chance of {HIGH_SEAS_M:g} m seas"
+        least = "" if answer.status == "assessed" else "at least "
+        seas = f"{least}{_percent(answer, conditions.high_seas_chance)} chance of {HIGH_SEAS_M:g} m seas"
         near = f" near {answer.threats[0].storm.name}" if answer.threats else ""
         return f"{seas}{near}, worst {_moment(answer, conditions.highest_seas_step)}, with {_article(chance)}."
     if answer.has_unread_alert:
@@ -87,19 +93,31 @@ def grounds(answer: Answer) -> str:
 
 
 def _unknown_grounds(answer: Answer) -> str:
+    """Where the assessment ends, and then any danger that is known all the same."""
     last_known_step = answer.last_known_step
     conditions = answer.conditions
     if conditions and last_known_step is not None:
-        chance = _chance_of_wind(answer, conditions.chance_before_doubt)
-        return f"the assessment ends {_moment(answer, last_known_step)}. Until then there is {_article(chance)}."
-    if answer.lead_h(answer.passage.departs_at) >= HORIZON_H:
-        return "the ship leaves after the forecast ends. Ask again nearer the day."
-    return "the storms along this passage are not all known, from its very start. This is not an all-clear."
+        ends = f"the assessment ends {_moment(answer, last_known_step)}."
+        rest = f"Until then there is {_article(_chance_of_wind(answer, conditions.chance_before_doubt))}."
+    elif answer.lead_h(answer.passage.departs_at) >= HORIZON_H:
+        ends = "the ship leaves after the forecast ends."
+        rest = "Ask again nearer the day."
+    else:
+        ends = "the storms along this passage are not all known, from its very start."
+        rest = "This is not an all-clear."
+    if conditions and answer.calls_for_caution:
+        return f"{ends} Known so far: {_known_grounds(answer, conditions)}"
+    if risks := _risks_at_ends(answer):
+        return f"{ends} Known so far: {risks[0]}."
+    return f"{ends} {rest}"
 
 
 def _chance_of_wind(answer: Answer, chance: float, is_lower_bound: bool = False) -> str:
-    least = "at least " if is_lower_bound else ""
-    return f"{least}{_percent(answer, chance)} chance of {answer.wind_kt:g} kt"
+    percent = _percent(answer, chance)
+    if is_lower_bound and percent == "less than 1%":
+        return f"no known chance of {answer.wind_kt:g} kt"
+    least = "at least " if is_lower_bound and percent[0].isdigit() else ""
+    return f"{least}{percent} chance of {answer.wind_kt:g} kt"
 
 
 def _percent(answer: Answer, chance: float) -> str:
@@ -141,6 +159,7 @@ def expectation(answer: Answer) -> list[str]:
     sentences = []
     if conditions.worst and conditions.winds_kt[-1, conditions.worst.step] and answer.verdict is not Verdict.UNKNOWN:
         sentences.append(_worst_sentence(conditions, conditions.worst))
+    sentences += _strongest_sentences(answer)
     onset = answer.onset(answer.planned, answer.wind_kt)
     if onset and answer.is_wind_near_limit:
         sentences.append(f"Be ready for {answer.wind_kt:g} kt from {time_text(onset)} UTC.")
@@ -154,12 +173,25 @@ def _worst_sentence(conditions: Conditions, worst: Worst) -> str:
         direction = ", from any direction"
     else:
         direction = f", from the {compass_point(worst.wind_from_deg)}"
-    wind = f"about {median_kt:.0f} kt and may be {high_kt:.0f} kt" if median_kt else f"up to {high_kt:.0f} kt"
-    sentence = f"At the worst point the wind is {wind}{direction}."
+    sentence = f"At the worst point the wind is {_likely_and_high(median_kt, high_kt, 'kt')}{direction}."
     if not high_m:
         return sentence
-    seas = f"about {median_m:.0f} m and may be {high_m:.0f} m" if median_m else f"up to {high_m:.0f} m"
-    return f"{sentence} The seas there are {seas}."
+    return f"{sentence} The seas there are {_likely_and_high(median_m, high_m, 'm')}."
+
+
+def _likely_and_high(median: float, high: float, unit: str) -> str:
+    """The high value is no ceiling, and must not read as one."""
+    likely = f"about {median:.0f} {unit}" if median else "most likely slight"
+    return f"{likely}, and over {high:.0f} {unit} one time in twenty"
+
+
+def _strongest_sentences(answer: Answer) -> list[str]:
+    """The chance of the strongest wind that has one. A small storm can bring it without moving any percentile."""
+    for wind_kt in reversed(THRESHOLDS_KT):
+        chance = answer.planned.chance(wind_kt) or 0
+        if wind_kt > answer.wind_kt and chance >= CONCERN_CHANCE:
+            return [f"The passage's chance of {wind_kt} kt is {chance_cell(chance, answer.status == 'assessed')}."]
+    return []
 
 
 def unknowns(answer: Answer) -> list[str]:
@@ -190,12 +222,10 @@ def _doubt_sentence(doubt: Doubt) -> str:
 
 
 def alarms(answer: Answer) -> list[str]:
-    """Dangers that the headline leaves out: the destination after arrival, and where a storm may be forming."""
-    sentences = _disturbance_sentences(answer) if _fears_new_storm(answer) else []
-    is_in_headline = answer.verdict is Verdict.CAUTION and not answer.is_wind_near_limit
-    if answer.destination and answer.is_destination_at_risk and not is_in_headline:
-        return [f"There is {_article(_destination_risk(answer, answer.destination))}.", *sentences]
-    return sentences
+    """Dangers that the headline leaves out: at either end of the route, and where a storm may be forming."""
+    opening = grounds(answer)
+    ends = [f"There is {_article(risk)}." for risk in _risks_at_ends(answer) if risk not in opening]
+    return [*ends, *(_disturbance_sentences(answer) if _fears_new_storm(answer) else [])]
 
 
 def _disturbance_sentences(answer: Answer) -> list[str]:
@@ -207,9 +237,19 @@ def _fears_new_storm(answer: Answer) -> bool:
     return answer.has_unread_alert or chance > CAUTION_SHARE * answer.request.accepted_chance
 
 
-def _destination_risk(answer: Answer, destination: Destination) -> str:
-    chance = _chance_of_wind(answer, destination.chance, is_lower_bound=not destination.is_known)
-    return f"{chance} from {_storm_name(destination.storm)} at the destination, within {destination.hours} h of arrival"
+def _risks_at_ends(answer: Answer) -> list[str]:
+    """A clause for each end of the route whose chance is over the accepted one."""
+    risks = []
+    if answer.origin and answer.is_origin_at_risk:
+        risks.append(f"{_berth_risk(answer, answer.origin)} at the first point, before the ship leaves")
+    if answer.destination and answer.is_destination_at_risk:
+        hours = answer.destination.hours
+        risks.append(f"{_berth_risk(answer, answer.destination)} at the destination, within {hours} h of arrival")
+    return risks
+
+
+def _berth_risk(answer: Answer, berth: Berth) -> str:
+    return f"{_chance_of_wind(answer, berth.chance, is_lower_bound=not berth.is_known)} from {_storm_name(berth.storm)}"
 
 
 def advice(answer: Answer) -> list[str]:
@@ -290,7 +330,4 @@ def notes(answer: Answer) -> list[str]:
 
 
 def chance_cell(chance: float | None, is_assessed: bool) -> str:
-    """A lower bound of nothing says nothing, so it is given as unknown."""
-    if chance is None or (not is_assessed and chance < 0.01):
-        return "unknown"
     return chance_text(chance, "assessed" if is_assessed else "partial")

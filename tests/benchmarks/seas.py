@@ -112,23 +112,26 @@ def truths(at, heights_m, passages):
     return np.where(is_watched, np.logical_or.accumulate(near_m.to_numpy(float) >= HIGH_SEAS_M)[LEADS_H], np.nan)
 
 
-def forecast_cases(storm, heights_m, passages):
-    """At every buoy that the storm's scenarios may reach, with and without the advisory's own radii."""
+def with_and_without_radii(storm):
+    return {"chance": seas_of(storm), "unreported": draw_seas(storm.scenarios, np.random.default_rng(0))}
+
+
+def forecast_cases(storm, heights_m, passages, fields_of):
+    """At every buoy that the storm's scenarios may reach, with a column of chances for each of its fields."""
     places = sea_records.buoy_places().loc[heights_m.columns].to_numpy().T
     is_near = storm.scenarios.may_reach(*places)
     if not is_near.any():
         return None
-    fields = {"chance": seas_of(storm), "unreported": draw_seas(storm.scenarios, np.random.default_rng(0))}
     columns = {
         name: shares_by(LEADS_H, storm.scenarios.first_hours(*places[:, is_near], HIGH_SEAS_M, field))
-        for name, field in fields.items()
+        for name, field in fields_of(storm).items()
     }
     columns["truth"] = truths(storm.at, heights_m, passages)[:, is_near]
     columns["lead_h"] = np.broadcast_to(LEADS_H[:, None], columns["truth"].shape)
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()}).dropna()
 
 
-def replay(home, connection, storms_at_buoys, cycles):
+def replay(home, connection, storms_at_buoys, cycles, fields_of=with_and_without_radii):
     """Each of NHC's advisories, from what was known at its cycle. `cycles` has each time with its storms' ids."""
     period = Period(cycles[0][0], cycles[-1][0])
     heights_m = sea_records.buoy_heights_m(period.start.year, period.end.year)
@@ -139,7 +142,8 @@ def replay(home, connection, storms_at_buoys, cycles):
         for storm in history.known(Viewpoint.cycle(at), fitted_before=datetime(period.start.year, 1, 1)).storms:
             forecast = storm.merged.forecast
             if forecast and forecast.issued_at == at and forecast.track_id in track_ids:
-                cases = forecast_cases(storm, heights_m, passages[passages["track_id"] == forecast.track_id])
+                own_passages = passages[passages["track_id"] == forecast.track_id]
+                cases = forecast_cases(storm, heights_m, own_passages, fields_of)
                 tables += [] if cases is None else [cases.assign(track_id=forecast.track_id, at=at)]
     return pd.concat(tables)
 

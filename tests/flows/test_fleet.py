@@ -90,8 +90,10 @@ def test_each_change_is_told_once_in_either_direction_and_to_unknown(feeds, home
     request = VoyageRequest(NOW + 12 * HOUR, speed_kt=10, accept_percent=20, wants_advice=False)
     add_ship(home, "Calm", read_route(route_file(home, CALM_ROUTE)), request)
     add_ship(home, "Star", read_route(route_file(home, [(14, 120), (19, 120.2)])), request)
+    add_ship(home, "Ocean", read_route(route_file(home, [(-40, -170), (-40, -100)])), request)
     first = run(0, storm(0, per_day=(0, -9)))
-    assert inbox == [("Star: avoid", f"Star: {first.row['headline']}")]
+    ((subject, text),) = inbox
+    assert subject == "Star: avoid, and 1 more" and text.startswith(f"Star: {first.row['headline']}\nOcean: UNKNOWN")
     again = run(1)
     assert len(inbox) == 1 and "still avoid" in again.briefing.read_text()
 
@@ -100,12 +102,14 @@ def test_each_change_is_told_once_in_either_direction_and_to_unknown(feeds, home
     assert "from avoid to clear" in turned.briefing.read_text()
     inbox.is_up = True
     run(7)
-    assert [subject for subject, _ in inbox] == ["Star: avoid", "Star: clear"]
+    assert [subject for subject, _ in inbox] == ["Star: avoid, and 1 more", "Star: clear"]
 
     feeds.refuse("jtwc-warnings", "jtwc", "nmc")
     lost = run(20)
     ((subject, text),) = inbox[2:]
-    assert subject == "Calm: unknown, and 1 more" and text.endswith(f"\nStar: {lost.row['headline']}")
+    # The ship on the long passage was unknown already, and is told of all the same.
+    assert subject == "Calm: unknown, with storms in doubt, and 2 more" and "\nOcean: " in text
+    assert text.endswith(f"\nStar: {lost.row['headline']}")
     assert query(home, "SELECT list(verdict ORDER BY issued_at) FROM voyage_risk WHERE ship = 'Star'") == [
         (["avoid", "avoid", "clear", "clear", "unknown"],)
     ]

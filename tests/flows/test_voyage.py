@@ -124,7 +124,8 @@ def test_a_replay_reads_nothing_stamped_later_and_asks_no_feed(stand_in, home):
 )
 def test_crossing_mangkhuts_path(home, files):
     load(home, "cma", *(DATA / name for name in files))
-    then = "--at", "2018-09-13T15:00", "--depart", "2018-09-13T15:00"
+    # The ship leaves at 12 UTC, and that cycle's fix is known from 15 UTC.
+    then = "--at", "2018-09-13T15:00", "--depart", "2018-09-13T12:00"
     assert voyage(home, [(19.5, 125.5), (10, 125.5)], *then)["p34"] >= 0.9
     far = voyage(home, [(30, 150), (30, 160)], *then)
     assert far["status"] == "assessed" and far["p34"] < 0.01 and far["closest_km"] > 2000

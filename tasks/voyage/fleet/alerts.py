@@ -43,8 +43,8 @@ def tell_of_ships(home: Home, risks: list[ShipRisk], send: Send) -> None:
     """
     with home.lock("telling"):
         told = _last_told(home, "ship")
-        rows = sorted((risk.row for risk in risks), key=lambda row: WORST_FIRST.index(row["verdict"]))
-        every_ship = [_News(row["ship"], _ship_state(row), f"{row['ship']}: {row['headline']}") for row in rows]
+        worst_first = sorted(risks, key=lambda risk: WORST_FIRST.index(risk.row["verdict"]))
+        every_ship = [_ship_news(risk) for risk in worst_first]
         changed = [news for news in every_ship if news.state != told.get(news.name, "clear")]
         for start in range(0, len(changed), LINES_PER_MESSAGE):
             batch = changed[start : start + LINES_PER_MESSAGE]
@@ -54,8 +54,9 @@ def tell_of_ships(home: Home, risks: list[ShipRisk], send: Send) -> None:
                 _record(home, "ship", batch)
 
 
-def _ship_state(row: dict) -> str:
-    return "passage ended" if row["status"] == "ended" else row["verdict"]
+def _ship_news(risk: ShipRisk) -> _News:
+    name = risk.row["ship"]
+    return _News(name, risk.state, f"{name}: {risk.row['headline']}")
 
 
 def tell_of_waypoints(home: Home, issued_at: datetime, send: Send) -> None:

@@ -23,6 +23,7 @@ from tasks.voyage.fleet.ships import Ship, read_ships
 from tasks.voyage.fleet.standing import LATEST
 from tasks.voyage.run import write_briefing
 from tasks.voyage.under_way import ArrivedError
+from tasks.voyage.verdict import Verdict
 from warehouse.commit import upsert
 from warehouse.home import Home
 from warehouse.query import connect, rows_of
@@ -36,6 +37,8 @@ class ShipRisk:
 
     # Its row of voyage_risk.
     row: dict
+    # What people are told of a change in: its verdict, or more than that if the verdict is unknown.
+    state: str
     briefing: Path | None = None
     # What went wrong, if the ship could not be assessed or briefed.
     problem: str | None = None
@@ -72,16 +75,18 @@ def _assess_ship(home: Home, weather: Weather, ship: Ship, last_row: dict | None
     }
     # The briefing takes its title from the route.
     route = replace(ship.route, name=f"{ship.name}: {ship.route.name}")
+    state = "unknown, not assessed"
     try:
         answer = answer_voyage(weather, route, ship.request, is_simulated=home.is_simulated)
         row |= _findings(answer)
+        state = _state(answer)
         path = home.folder("briefings") / _file_name(ship, answer)
         write_briefing(home, answer, path, changes_since(last_row, row))
     except ArrivedError:
-        return ShipRisk(row | {"status": "ended", "headline": ENDED_HEADLINE})
+        return ShipRisk(row | {"status": "ended", "headline": ENDED_HEADLINE}, "passage ended")
     except Exception as error:
-        return _failed(row, error)
-    return ShipRisk(row | {"briefing": path.name}, path)
+        return _failed(row, state, error)
+    return ShipRisk(row | {"briefing": path.name}, state, path)
 
 
 def _findings(answer: Answer) -> dict:
@@ -100,7 +105,16 @@ def _findings(answer: Answer) -> dict:
     }
 
 
-def _failed(row: dict, error: Exception) -> ShipRisk:
+def _state(answer: Answer) -> str:
+    """A passage of over five days is always unknown, so that alone would hide a storm's approach or a lost feed."""
+    if answer.verdict is not Verdict.UNKNOWN:
+        return str(answer.verdict)
+    danger = ", with danger known" if answer.calls_for_caution else ""
+    doubt = ", with storms in doubt" if answer.planned.steps.doubts else ""
+    return f"unknown{danger}{doubt}"
+
+
+def _failed(row: dict, state: str, error: Exception) -> ShipRisk:
     """A ship that was assessed keeps its verdict, even if its briefing could not be written."""
     if isinstance(error, CyclaneError | OSError):
         cause = str(error)
@@ -108,9 +122,9 @@ def _failed(row: dict, error: Exception) -> ShipRisk:
         log.exception("Assessing %s failed.", row["ship"])
         cause = f"{type(error).__name__}: {error}"
     if "headline" in row:
-        return ShipRisk(row, problem=f"{row['ship']} has no briefing: {cause}")
+        return ShipRisk(row, state, problem=f"{row['ship']} has no briefing: {cause}")
     headline = f"UNKNOWN: the ship could not be assessed. {cause}"
-    return ShipRisk(row | {"headline": headline}, problem=f"{row['ship']} could not be assessed: {cause}")
+    return ShipRisk(row | {"headline": headline}, state, problem=f"{row['ship']} could not be assessed: {cause}")
 
 
 def _file_name(ship: Ship, answer: Answer) -> str:

@@ -79,7 +79,7 @@ def recency(years):
 def fit_forgetting(leads, deviates):
     """The power with which `errors.correlation` comes nearest to that of those deviates, over all pairs of leads."""
     by_lead = leads.assign(deviate=deviates).pivot(index="forecast", columns="lead_h", values="deviate")
-    by_lead = by_lead.drop(columns=0).dropna(axis=1, how="all")
+    by_lead = by_lead.drop(columns=0, errors="ignore").dropna(axis=1, how="all")
     earlier, later = np.triu_indices(by_lead.shape[1], k=1)
     seen = by_lead.corr().to_numpy()[earlier, later]
     leads_h = by_lead.columns.to_numpy(float)

@@ -1,4 +1,4 @@
-"""NHC's track errors as an elliptical t distribution, by maximum likelihood."""
+"""A forecast's track errors as an elliptical t distribution, by maximum likelihood."""
 
 import numpy as np
 from scipy.optimize import minimize
@@ -12,25 +12,25 @@ BASINS = ["NA", "EP"]
 MIN_WIND_MS = 15
 
 
-def fit(leads):
+def fit(leads, basins=BASINS):
     """The scales are those of the last year, by a trend that is not carried beyond it."""
     is_windy = leads[["wind_ms", "true_wind_ms"]].max(axis=1) >= MIN_WIND_MS
     leads = leads[leads["true_latitude"].notna() & leads["lead_h"].isin(errors.LEADS_H) & is_windy]
     errors_km = along_and_across_km(leads)
     predictors = _predictors(leads)
-    basin = leads["basin"].map(BASINS.index).to_numpy()
+    basin = leads["basin"].map(basins.index).to_numpy()
     lead = np.searchsorted(errors.LEADS_H, leads["lead_h"])
-    cell_count = len(BASINS) * len(errors.LEADS_H)
+    cell_count = len(basins) * len(errors.LEADS_H)
     cells = np.eye(cell_count)[basin * len(errors.LEADS_H) + lead]
     years_on = (leads["year"] - leads["year"].max()).to_numpy()
-    trends = np.eye(len(BASINS))[basin] * (years_on * (lead > 0))[:, None] / 10
+    trends = np.eye(len(basins))[basin] * (years_on * (lead > 0))[:, None] / 10
     design = np.column_stack([cells, predictors.T, trends])
 
     weights, freedom = _most_likely(design, errors_km, recency(leads["year"]))
-    scales_km = np.exp(weights[:, :cell_count]).reshape(2, len(BASINS), -1).swapaxes(0, 1)
+    scales_km = np.exp(weights[:, :cell_count]).reshape(2, len(basins), -1).swapaxes(0, 1)
     scaled = errors_km / np.exp(weights @ design.T)
     return {
-        "basins": BASINS,
+        "basins": basins,
         "scales_km": scales_km,
         "weights": weights[:, cell_count : cell_count + len(predictors)],
         "degrees_of_freedom": freedom,

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from tests.benchmarks.fit_scenarios import intensity, land, records, size, track
+from tests.benchmarks.fit_scenarios import intensity, land, persistence, records, size, track
 
 # The later years are kept for `cyclane evaluate risk`.
 YEARS = (2008, 2019)
@@ -24,6 +24,7 @@ def fit(connection, years):
             "command": "python -m tests.benchmarks.fit_scenarios",
         },
         "track": track.fit(leads),
+        "persistence": persistence.fit(best_tracks),
         "intensity": intensity.fit(leads),
         **size.fit(best_tracks, leads),
         "land": land.fit(best_tracks),

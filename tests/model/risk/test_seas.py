@@ -179,7 +179,7 @@ def test_the_error_has_its_fitted_size_and_memory_and_a_report_narrows_it():
 def test_the_chance_of_high_seas_falls_smoothly_with_distance():
     scenarios = storm(rows=1000)
     seas = draw_seas(scenarios, np.random.default_rng(3))
-    latitudes = OPEN_SEA[0] + np.array([1, 3, 4.5, 10.5])
+    latitudes = OPEN_SEA[0] + np.array([1, 4, 5.5, 10.5])
     first_hours = scenarios.first_hours(latitudes, np.full(4, OPEN_SEA[1]), 4.0, seas)
     near, inner, outer, far = (first_hours == 0).mean(axis=0)
     assert near > 0.95 > inner > outer > 0.02 > far

@@ -159,13 +159,13 @@ def test_an_archive_vouches_only_for_the_days_that_it_covers(home):
 
 @needs_data
 def test_an_excerpt_vouches_for_nothing_and_deletes_nothing(home):
-    crossing = [(19.5, 125.5), (10, 125.5)], "--at", "2018-09-13T15:00"
+    crossing = [(19.5, 125.5), (10, 125.5)], "--at", "2018-09-13T15:00", "--depart", "2018-09-13T12:00"
     load(home, "cma", DATA / "cases/tracks/one_storm.txt")
     assert voyage(home, *crossing)["status"] == "unknown"
     load(home, "cma", DATA / "cma/CH2018BST.txt")
     assert not load(home, "cma", DATA / "cases/tracks/one_storm.txt").changes
     answer = voyage(home, *crossing)
-    assert answer["status"] == "assessed" and answer["p34"] > 0.8
+    assert answer["status"] == "assessed" and answer["p34"] > 0.9
 
 
 @needs_data

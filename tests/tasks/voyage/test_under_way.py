@@ -54,7 +54,7 @@ def test_a_position_outranks_the_schedule_and_keeps_the_stays_ahead():
     assert passage.arrivals_h == pytest.approx([0, DEGREE_H, 5 * DEGREE_H + 10], rel=0.001)
 
 
-@pytest.mark.parametrize(("left_h", "wait_h"), [(None, 10), (2 * DEGREE_H + 4, 6), (40, 0)])
+@pytest.mark.parametrize(("left_h", "wait_h"), [(None, 10), (2 * DEGREE_H + 4, 6), (40, 10)])
 def test_a_ship_in_port_stays_what_is_left_of_its_stay(left_h, wait_h):
     passage = rest(CALLING, left_h, position=(0, 177.99)).passage
     assert passage.departures_h[0] == pytest.approx(wait_h, abs=0.01)
@@ -66,6 +66,22 @@ def test_a_position_at_the_berth_before_sailing_leaves_the_plan_alone():
     assert not remaining.is_under_way and remaining.passage.departs_at == NOW + 12 * HOUR
     sailed_since = rest(CALLING, left_h=DEGREE_H, position=(0, 176.01), position_at=NOW - 30 * HOUR).passage
     assert sailed_since.route.points["longitude"][0] == pytest.approx(177, abs=0.001)
+
+
+def test_a_ship_that_is_still_alongside_has_not_sailed():
+    late = rest(CALLING, left_h=3, position=(0, 176.01))
+    assert (
+        not late.is_under_way and late.passage.departs_at == NOW and "still at the first" in late.passage.route.notes[0]
+    )
+    assert not rest(CALLING, left_h=50 / 3600).is_under_way
+    with pytest.raises(ArrivedError):
+        rest(ROUND_TRIP, left_h=59, position=(0, 150.01))
+
+
+def test_a_position_on_the_wrong_side_of_an_island_gets_a_note():
+    from_manila = route((14.4, 120.4), (16, 119), (22, 114.5))
+    assert "crosses land" in rest(from_manila, position=(16, 123)).passage.route.notes[1]
+    assert "land" not in str(rest(from_manila, position=(15, 119.3)).passage.route.notes)
 
 
 @pytest.mark.parametrize(("left_h", "degrees_to_go"), [(None, 9), (5, 9), (50, 1)])

@@ -72,6 +72,28 @@ def test_high_seas_outside_the_gales_are_a_caution():
     assert re.match(r"CAUTION: \d+% chance of 4 m seas near Alpha, worst on", words.headline(answer))
 
 
+@pytest.mark.parametrize(("wait_h", "opening"), [(80, "CAUTION: "), (130, "UNKNOWN: the ship leaves after")])
+def test_a_storm_that_passes_over_the_ship_before_it_leaves_is_never_clear(wait_h, opening):
+    answer = ask(typhoon(), route((18, 132), (18, 136)), departs_at=NOW + wait_h * HOUR)
+    headline = words.headline(answer)
+    assert (answer.chance or 0) < 0.025 and as_json(answer)["origin"]["chance"] > 0.9
+    assert headline.startswith(opening) and "from Alpha at the first point, before the ship leaves" in headline
+    assert [storm.name for storm in words.storms(answer)] == ["Alpha"]
+
+
+def test_a_passage_that_outlasts_the_forecast_still_opens_with_the_danger_that_is_known():
+    answer = ask(typhoon(), route((22.5, 126), (22.5, 160)), accept_percent=20)
+    assert re.match(
+        r"UNKNOWN: the assessment ends .* Known so far: at least \d+% chance of 4 m seas near Alpha",
+        words.headline(answer),
+    )
+
+
+def test_the_banner_gives_no_percentile_as_a_ceiling():
+    banner = " ".join(words.expectation(head_on()))
+    assert "kt one time in twenty" in banner and "chance of 64 kt is" in banner and "up to" not in banner
+
+
 def test_a_formation_alert_near_the_route_or_one_that_could_not_be_read_is_never_clear():
     near = Disturbance("WP932022", is_alert=True, basins=("WP",), fix=Fix(CYCLE, 16, 135, 12))
     answer = ask(weather(disturbances=[near]), HEAD_ON)
