@@ -160,7 +160,8 @@ class Scenarios:
         judged_step = np.zeros(len(hours), int)
         judged_step[hour_of_step] = np.arange(len(before))
         judged = latitudes[judged_step], longitudes[judged_step]
-        from_judged_km = _length_km(*offsets_km(*(axis[hour_of_step] for axis in judged), latitudes, longitudes))
+        judged_by_step = judged[0][hour_of_step], judged[1][hour_of_step]
+        from_judged_km = _length_km(*offsets_km(*judged_by_step, latitudes, longitudes))
         path_spread_km = np.zeros(len(hours), np.float32)
         np.maximum.at(path_spread_km, hour_of_step, from_judged_km)
 

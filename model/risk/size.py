@@ -51,7 +51,7 @@ class UsualSize:
 
 def _weighted_sum(weights: np.ndarray, terms: list) -> np.ndarray:
     # Plain floats, unlike NumPy's, leave float32 terms as they are.
-    return sum(weight * term for weight, term in zip(weights.tolist(), terms, strict=True))
+    return np.asarray(sum(weight * term for weight, term in zip(weights.tolist(), terms, strict=True)))
 
 
 def gale_radius_km(basin: str | None, wind_ms: np.ndarray, latitude: np.ndarray, anomaly: np.ndarray) -> np.ndarray:
