@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path, PureWindowsPath
 from typing import BinaryIO
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from warehouse.home import Home
 
@@ -70,8 +70,11 @@ class Check:
 
     @property
     def outcome(self) -> Outcome | None:
-        path = self.folder / "outcome.json"
-        return Outcome.model_validate_json(path.read_bytes()) if path.exists() else None
+        """None if the check has not ended, or was cut off as it did."""
+        try:
+            return Outcome.model_validate_json((self.folder / "outcome.json").read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
 
     def record(self, outcome: Outcome) -> None:
         (self.folder / "outcome.json").write_bytes(outcome.model_dump_json().encode())

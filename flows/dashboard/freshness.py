@@ -71,7 +71,7 @@ def madiff_input_ages(connection: Connection) -> list[InputAge]:
 
 
 def live_run_age(issued_at: datetime | None) -> InputAge:
-    return _judged("Live run", issued_at, STALE_AFTER)
+    return _judged("Live run", issued_at, STALE_AFTER, "counted from the hour that its chances start at")
 
 
 def nightly_run_age(home: Home) -> InputAge:

@@ -8,10 +8,13 @@ from flows.dashboard.freshness import is_stale
 from flows.dashboard.words import age_text, count_text, time_text
 from schemas.units import utc_now
 
+# Stands for all the ships when their tables are damaged.
+LOST_FLEET = "lost"
 # What is said of one, and of several, the worst first.
 CLAUSES = {
     ("ship", "avoid"): ("should change its plan", "should change their plans"),
     ("waypoint", "avoid"): ("is likely to have a gale", "are likely to have a gale"),
+    ("ship", LOST_FLEET): ("The fleet cannot be read", ""),
     ("ship", "unknown"): ("is not fully assessed", "are not fully assessed"),
     ("waypoint", "unknown"): ("is not fully assessed", "are not fully assessed"),
     ("ship", "caution"): ("needs caution", "need caution"),
@@ -43,12 +46,15 @@ def headline(issued_at: datetime | None, ship_levels: list[str], waypoint_levels
     clauses = [_clause(key, counts[key]) for key in found]
     rest = [f"{clause}." for clause in clauses[CLAUSES_IN_HEADING:]]
     _, worst_level = found[0]
+    worst_level = "unknown" if worst_level == LOST_FLEET else worst_level
     return Headline(worst_level, ", and ".join(clauses[:CLAUSES_IN_HEADING]), " ".join([*rest, as_of]))
 
 
 def _clause(key: tuple[str, str], count: int) -> str:
-    noun, _ = key
+    noun, level = key
     singular, plural = CLAUSES[key]
+    if level == LOST_FLEET:
+        return singular
     return f"{count_text(count, noun)} {singular if count == 1 else plural}"
 
 

@@ -2,14 +2,15 @@
 
 from contextlib import suppress
 from datetime import datetime
+from http import HTTPStatus
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, HTTPException, Response
 
 from flows.dashboard import freshness
 from flows.dashboard.chances import chance_cell, latest_issue, waypoints_worst_first
 from flows.dashboard.files import served_path
 from flows.dashboard.freshness import InputAge, is_stale
-from flows.dashboard.headline import headline
+from flows.dashboard.headline import LOST_FLEET, headline
 from flows.dashboard.site import ThisSite
 from schemas.errors import DamageError
 from tasks.reports.overview import Overview, read_overview
@@ -30,7 +31,11 @@ router = APIRouter()
 def show_today(site: ThisSite, done: str = "") -> Response:
     home = site.home
     overview = read_overview(home)
-    ships = _ships(home)
+    ships = None
+    with unless_damaged():
+        ships = _ships(home)
+    is_fleet_damaged = ships is None
+    ships = ships or []
     with connect(home) as connection:
         issued_at = latest_issue(connection)
         waypoints = waypoints_worst_first(connection, issued_at)
@@ -41,10 +46,12 @@ def show_today(site: ThisSite, done: str = "") -> Response:
         "ship": {ship["ship"]: ship["level"] for ship in ships if ship["level"] != "ended"},
         "waypoint": {waypoint["waypoint_id"]: waypoint["level"] for waypoint in waypoints},
     }
+    ship_levels = [LOST_FLEET] if is_fleet_damaged else list(levels["ship"].values())
     return site.page(
         "today.html",
         done=done,
-        headline=headline(issued_at, list(levels["ship"].values()), list(levels["waypoint"].values())),
+        headline=headline(issued_at, ship_levels, [_headline_level(waypoint) for waypoint in waypoints]),
+        is_fleet_damaged=is_fleet_damaged,
         is_stale=is_stale(issued_at),
         overview=overview,
         is_overview_stale=overview is None or is_stale(overview.issued_at),
@@ -57,6 +64,19 @@ def show_today(site: ThisSite, done: str = "") -> Response:
         inputs=inputs,
         cell=chance_cell,
     )
+
+
+@router.get("/old-briefing/{name}")
+def show_old_briefing(site: ThisSite, name: str) -> Response:
+    """A briefing speaks in the present tense, so one that is out of date is shown under a warning."""
+    if not served_path(site.home, "briefings", name):
+        raise HTTPException(HTTPStatus.NOT_FOUND)
+    return site.page("old_briefing.html", briefing=name)
+
+
+def _headline_level(waypoint: dict) -> str:
+    """As for a ship, only a likely gale outranks not being assessed."""
+    return "unknown" if waypoint["level"] == "caution" and waypoint["status"] != "assessed" else waypoint["level"]
 
 
 def _ships(home: Home) -> list[dict]:
@@ -76,9 +96,11 @@ def _input_ages(
     ages = [freshness.live_run_age(issued_at)]
     with suppress(DamageError):
         ages.append(freshness.nightly_run_age(home))
-    for read in (freshness.feed_ages, freshness.madiff_input_ages):
+    for subject, read in {"The feeds": freshness.feed_ages, "MADiff's inputs": freshness.madiff_input_ages}.items():
+        found = [InputAge(subject, None, "failed", "Their record is damaged; run `cyclane verify`.")]
         with unless_damaged():
-            ages += read(connection)
+            found = read(connection)
+        ages += found
     return ages + (freshness.storm_input_ages(overview) if overview else [])
 
 

@@ -10,7 +10,9 @@ from pathlib import Path
 
 from flows.cli.actions.voyage import checked_route, issue_time, request_of
 from flows.dashboard.checks import LABELS, Check, Outcome
+from flows.dashboard.freshness import is_stale
 from schemas.errors import CyclaneError, damage_behind
+from tasks.reports.overview import read_overview
 from tasks.voyage.advice import write_plan
 from tasks.voyage.answer import Answer, answer_voyage
 from tasks.voyage.fleet.assess import assess_fleet, present_weather
@@ -57,9 +59,11 @@ def add_to_fleet(home: Home, check: Check, name: str) -> None:
 
 
 def remove_from_fleet(home: Home, name: str) -> None:
-    """Also takes the ship off the map."""
+    """Also takes the ship off the map, unless that is out of date: no feed is read, so it must not look new."""
     remove_ship(home, name)
-    write_overview(home, present_weather(home))
+    overview = read_overview(home)
+    if overview and not is_stale(overview.issued_at):
+        write_overview(home, weather_at(home, overview.issued_at, is_replay=False))
 
 
 def _request(form: dict[str, str], issued_at: datetime) -> VoyageRequest:
@@ -91,7 +95,7 @@ def in_forms_words(sentence: str) -> str:
         name = option[1].replace("-", "_")
         return f"“{LABELS[name]}”" if name in LABELS else f"`cyclane voyage {option[0]}`"
 
-    return re.sub(r"(?<![\w`-])--([a-z][a-z-]*)", label, sentence)
+    return re.sub(r"(?<![\w`-])--([a-z][a-z-]*+)(?!\.\w)", label, sentence)
 
 
 def _do(job: str, home: Home, token: str, ship: str) -> None:

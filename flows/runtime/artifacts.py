@@ -20,7 +20,8 @@ from warehouse.home import Home
 from warehouse.query import connect
 
 MAX_ROWS = 100
-MARKUP_CHARACTER = re.compile(r"[\\`*_\[\]<>|&!#~\n]")
+# An underscore within a word is no markup, and within a link Prefect's first UI would show its backslash.
+MARKUP_CHARACTER = re.compile(r"[\\`*\[\]<>|&!#~]|(?<![^\W_])_|_(?![^\W_])")
 QUARANTINED_BY_RUN = """
     SELECT q.source, origin, extent, count(*) AS entries, reason, max(data_docs) AS page
     FROM quarantine q JOIN loads USING (load_id)
@@ -142,8 +143,5 @@ def _escaped(value: object) -> str:
     """The value as text in which nothing, such as part of a file's name, is read as Markdown or HTML."""
     if value is None:
         return ""
-    return MARKUP_CHARACTER.sub(_character_reference, str(value))
-
-
-def _character_reference(match: re.Match[str]) -> str:
-    return f"&#{ord(match[0])};"
+    # Character references would be safe too, but Prefect's first UI shows them as they are written.
+    return MARKUP_CHARACTER.sub(r"\\\g<0>", " ".join(str(value).splitlines()))

@@ -50,6 +50,8 @@ class VoyageRequest:
             _require_within("--speed-range", fastest_kt, SPEED_LIMITS_KT, "knots")
             if slowest_kt > fastest_kt:
                 raise CyclaneError("--speed-range runs backwards; give the slowest speed first, such as 8,16.")
+        if self.encoding and not self.encoding.isprintable():
+            raise CyclaneError("--encoding is not the name of an encoding; give one such as cp1252.")
         if self.position:
             latitude, longitude = self.position
             _require_within("The position's latitude", latitude, (-90, 90), "degrees, before the longitude")

@@ -268,13 +268,13 @@ def test_a_season_that_cmas_site_refuses_is_a_note_where_ibtracs_covers_it(serve
 
 
 def test_users_text_stays_text_in_an_artifact():
-    table = markdown_table(Section(str(Period.of_years("2020")), ["id"], [("<img src=x>|![a](b)",)]))
-    assert table.splitlines()[-1] == "| &#60;img src=x&#62;&#124;&#33;&#91;a&#93;(b) |"
+    table = markdown_table(Section(str(Period.of_years("2020")), ["id"], [("<img src=x>|![a](b)\n_mc_dropout_",)]))
+    assert table.splitlines()[-1] == r"| \<img src=x\>\|\!\[a\](b) \_mc_dropout\_ |"
 
 
 def test_a_link_holds_whatever_the_files_name_and_goes_to_a_dashboard_that_is_served_alone(home, monkeypatch):
     briefing = home.folder("briefings") / "a >(b) #1.html"
     table = markdown_table(Section("", ["page"], [(link_to(home, "[x]", briefing),)]))
-    assert table.splitlines()[-1] == "| [&#91;x&#93;](</cyclane/briefings/a%20%3E%28b%29%20%231.html>) |"
+    assert table.splitlines()[-1] == r"| [\[x\]](</cyclane/briefings/a%20%3E%28b%29%20%231.html>) |"
     monkeypatch.setenv("CYCLANE_DASHBOARD_URL", "http://127.0.0.1:4201/")
     assert link_to(open_home(), "x", briefing).url.startswith("http://127.0.0.1:4201/cyclane/briefings/a%20")

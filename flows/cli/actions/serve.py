@@ -18,7 +18,7 @@ def serve_home(host: str, port: int) -> None:
 
 def serve_dashboard_alone(host: str, port: int) -> None:
     def announce(url: str) -> None:
-        print(f"The dashboard is at {url}\nCtrl-C stops it.", flush=True)
+        print(f"The dashboard is at {url}", "Ctrl-C stops it.", sep="\n", flush=True)
 
     serve_dashboard(ready_home(), host, port, announce)
 

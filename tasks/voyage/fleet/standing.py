@@ -1,10 +1,8 @@
 """Where each ship of the fleet stands, by its latest assessment. One that is old says nothing of now."""
 
-from datetime import timedelta
-
 import pandas as pd
 
-from schemas.period import CYCLE
+from schemas.period import CYCLE, HOUR
 from schemas.units import utc_now
 from tasks.console import Section
 from tasks.reports.bulletin import chance_text
@@ -12,7 +10,7 @@ from warehouse.home import Home
 from warehouse.query import connect
 
 # The next live run is due within a cycle, and is given an hour to finish.
-STALE_AFTER = CYCLE + timedelta(hours=1)
+STALE_AFTER = CYCLE + HOUR
 WORST_FIRST = ("avoid", "unknown", "caution", "clear")
 LATEST = """
     SELECT ships.ship, ships.route_name, latest.* EXCLUDE (ship, route_name)
@@ -28,7 +26,8 @@ def read_standing(home: Home) -> pd.DataFrame:
     """
     with connect(home) as connection:
         rows = connection.sql(LATEST).df()
-    is_stale = ~(rows["issued_at"] >= utc_now() - STALE_AFTER)
+    # One from the future shows that a clock is wrong.
+    is_stale = ~rows["issued_at"].between(utc_now() - STALE_AFTER, utc_now() + HOUR)
     verdicts = rows["verdict"].astype(object).mask(is_stale & (rows["verdict"] != "avoid"), "unknown")
     rows = rows.assign(is_stale=is_stale, verdict=verdicts)
     # A ship that has arrived needs nothing, so it comes last.

@@ -5,6 +5,7 @@ import pytest
 
 from flows.dashboard.headline import headline
 from schemas.tables import FEED_CHECKS, SHIPS, VOYAGE_RISK, WIND_RISK
+from tests.damage import cut, data_files
 from tests.flows.dashboard.pages import client_of, headline_of, text_of
 from tests.helpers import add_waypoints
 from warehouse.commit import upsert
@@ -103,4 +104,23 @@ def test_ships_link_to_their_briefings_and_one_that_was_never_assessed_is_unknow
     assert "/cyclane/briefings/kept.html" in page.text and "pruned.html" not in page.text
     assert "<script>a" not in page.text
     clock(ISSUED_AT + 8 * HOUR)
-    assert "stale Calm r 8 h ago , it was: CLEAR: none." in text_of(client_of(home).get(""), "ships")
+    client = client_of(home)
+    stale = client.get("")
+    assert "stale Calm r 8 h ago , it was: CLEAR: none." in text_of(stale, "ships")
+    assert "/cyclane/old-briefing/kept.html" in stale.text and "/briefings/kept.html" not in stale.text
+    assert "Do not act on it" in client.get("old-briefing/kept.html").text
+    clock(ISSUED_AT - 8 * HOUR)
+    assert "clear Calm" not in text_of(client.get(""), "ships")
+
+
+def test_high_seas_do_not_hide_that_the_wind_is_unknown_nor_a_damaged_fleet_the_waypoints(home, clock):
+    add_waypoints(home, A=(21, 126))
+    issue(home, "A", 0.0, status="partial", p_seas4=0.4)
+    upsert(home, SHIPS, pd.DataFrame({"ship": ["Star"], "added_at": ISSUED_AT}))
+    upsert(home, FEED_CHECKS, pd.DataFrame({"feed": ["nhc"], "basin": "NA", "checked_at": ISSUED_AT}))
+    for table in ("ships", "feed_checks"):
+        cut(data_files(home, table)[0])
+    clock(ISSUED_AT)
+    page = client_of(home).get("")
+    assert headline_of(page) == ("unknown", "The fleet cannot be read, and 1 waypoint is not fully assessed")
+    assert "≥40%" in text_of(page, "waypoints") and "The feeds: Their record is damaged" in text_of(page, "inputs")
