@@ -1,5 +1,6 @@
 """The `cyclane` program: its commands, grouped by who uses them, and how it reports a failure."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -12,6 +13,8 @@ from tasks.console import console, show_log
 
 # Delta Lake and DuckDB report a full or read-only disk with these. Importing the classes would slow `--help`.
 DISK_ERROR_NAMES = ("DeltaError", "IOException")
+# What imports make all stays alive, yet at its default Python stops to look for garbage every 700 objects.
+COLLECT_AFTER_OBJECTS = 100_000
 
 app = typer.Typer(
     cls=Group,
@@ -53,6 +56,7 @@ def cyclane(
 
 def main() -> None:
     """Runs the command line. A user's mistake or a disk's fault ends it with one sentence, not a traceback."""
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
     show_log()
     try:
         app()

@@ -100,11 +100,13 @@ def add_models_to_live_risk(home: Home, at: datetime) -> None:
 def _store(home: Home, rows: pd.DataFrame, is_hindcast: bool) -> None:
     """A commit holds whole waypoints, so one that is cut off leaves each with all its leads or none."""
     rows_per_commit = ROWS_PER_COMMIT // len(LEADS_H) * len(LEADS_H)
-    # Most rows share their inputs, which are then encoded only once.
-    rows = rows.astype({"inputs": "category"})
     with one_catalog_refresh(home):
         for start in range(0, len(rows), rows_per_commit):
-            upsert(home, WIND_RISK, rows[start : start + rows_per_commit].assign(is_hindcast=is_hindcast))
+            part = rows[start : start + rows_per_commit]
+            # Most rows share their inputs, which are then encoded only once.
+            codes, texts = pd.factorize(part["inputs"].to_numpy())
+            inputs = pd.Categorical.from_codes(codes, texts)
+            upsert(home, WIND_RISK, part.assign(inputs=inputs, is_hindcast=is_hindcast))
 
 
 def _read_members(
