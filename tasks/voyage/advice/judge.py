@@ -140,13 +140,14 @@ class ScenarioJudge:
         path = self.judged_path(passage)
         peaks_kt = self._peaks_kt(path)
         scoring_kt = peaks_kt[self.choosing_count :]
+        if self._is_safe_enough(scoring_kt) and not self._is_safe_enough(peaks_kt):
+            # It must pass on all the scenarios too, or `voyage` would turn down the very plan that it advised.
+            scoring_kt = peaks_kt
         chances = {wind_kt: float((scoring_kt >= wind_kt).mean()) for wind_kt in (*THRESHOLDS_KT, self.wind_kt)}
         chance = chances[self.wind_kt]
-        # It must pass on all the scenarios too, or `voyage` would turn down the very plan that it advised.
-        is_safe_enough = max(chance, (peaks_kt >= self.wind_kt).mean()) <= self.accepted_chance
 
         doubt_share, doubts = self._doubts(path)
-        passes = bool(is_safe_enough and doubt_share <= self.allowed_doubt_share)
+        passes = bool(chance <= self.accepted_chance and doubt_share <= self.allowed_doubt_share)
 
         unassessed_from = {**self._beyond_forecast(passage), **doubts}
         sentences = sorted(unassessed_from, key=lambda sentence: unassessed_from[sentence])
@@ -159,6 +160,9 @@ class ScenarioJudge:
             counts_arrival=self._lead_h(passage) + passage.duration_h + AFTER_ARRIVAL_H <= LAST_LEAD_H,
             side_risks=SideRisks(self.weather, self._at_sea(passage, path)),
         )
+
+    def _is_safe_enough(self, peaks_kt: np.ndarray) -> bool:
+        return bool((peaks_kt >= self.wind_kt).mean() <= self.accepted_chance)
 
     def _at_sea(self, passage: Passage, path: Path) -> Places:
         sailed_h = path.leads_h - self._lead_h(passage)

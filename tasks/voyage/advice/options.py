@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from tasks.voyage.passage import ROUNDING_H
 MAX_DELAY_H = 120
 WAIT_STEP_H = 1
 COMBINED_WAIT_STEP_H = 4
+RETREAT_WAIT_STEP_H = 6
 SPEED_STEP_KT = 0.5
 # Speeds this near to the planned one are not another plan.
 SAME_SPEED_KT = 0.2
@@ -33,6 +34,8 @@ DETOUR_SPAN_H = 96
 TURN_RANGES_NMI = np.array([40, 80, 120, 165, 215, 270, 335, 410, 500, 620])
 # The best is then tried again at these from where it turns.
 NEAR_TURN_RANGES_NMI = np.array([25, 60])
+# A retreat goes this far from where the ship first has sea room.
+RETREAT_RANGES_NMI = np.array([60, 130, 220])
 TURN_BEARINGS_RAD = np.radians(np.arange(0, 360, 30))
 # Ice is not known, so it never turns further than this from the equator.
 MAX_TURN_LATITUDE = 60
@@ -97,7 +100,7 @@ class Options:
         """Those that turn close to where that one does."""
         assert detour.turns_at
         turn = detour.track.latitudes[detour.turns_at], detour.track.longitudes[detour.turns_at]
-        by_turn = self._detours_through(*_places_round(*turn, NEAR_TURN_RANGES_NMI))
+        by_turn = self._detours_through(*_places_round(*turn, NEAR_TURN_RANGES_NMI), self._ends_of_detours)
         return [each for same_turn in by_turn for each in same_turn]
 
     def combinations(self, sooner_than_h: float) -> list[Option]:
@@ -112,6 +115,18 @@ class Options:
         for detour, speed_kt in product(routes[1:], self._slower_kt[:1]):
             options.append(self._at_speed(detour, speed_kt, detour.turns_at or 0))
         return options
+
+    def retreats(self) -> list[Option]:
+        """Leaving the route as soon as there is sea room, to stand off at a place round there, and coming back."""
+        if len(self._open_points) < 2:
+            return []
+        leaves, next_point = self._open_points[:2]
+        last_point = self._kept_points[self._kept_points > leaves].min(initial=self.track.last)
+        _, past_danger = self._ends_of_detours
+        rejoining = [point for point in (next_point, *past_danger[-1:]) if leaves < point <= last_point]
+        places = _places_round(self.track.latitudes[leaves], self.track.longitudes[leaves], RETREAT_RANGES_NMI)
+        by_turn = self._detours_through(*places, ends=([leaves], rejoining))
+        return [self._waiting(detour, leaves + 1, RETREAT_WAIT_STEP_H) for detour in chain(*by_turn)]
 
     def _stops_on(self, sailing: Option) -> list[int]:
         """Where it may wait: on a detour, at the first place that it can, and where it turns."""
@@ -153,6 +168,11 @@ class Options:
         return np.flatnonzero(self.track.stays_h[:-1] > ROUNDING_H)
 
     @cached_property
+    def _kept_points(self) -> np.ndarray:
+        """The stays and calls, which no plan may miss."""
+        return np.union1d(self._stay_points, np.flatnonzero(self.track.is_call))
+
+    @cached_property
     def _open_points(self) -> np.ndarray:
         """The points with sea room, as far as a detour may go."""
         near = np.flatnonzero(self.track.arrivals_h <= self.danger_h + DETOUR_SPAN_H)
@@ -170,11 +190,13 @@ class Options:
     @cached_property
     def _detours_by_turn(self) -> list[list[Option]]:
         latitude, longitude = self.track.places(np.array([self.danger_h]))
-        return self._detours_through(*_places_round(latitude[0], longitude[0], TURN_RANGES_NMI))
+        return self._detours_through(*_places_round(latitude[0], longitude[0], TURN_RANGES_NMI), self._ends_of_detours)
 
-    def _detours_through(self, latitudes: np.ndarray, longitudes: np.ndarray) -> list[list[Option]]:
+    def _detours_through(
+        self, latitudes: np.ndarray, longitudes: np.ndarray, ends: tuple[list[int], list[int]]
+    ) -> list[list[Option]]:
         """For each of those places that has any, the detours by it that keep their sea room, the quickest first."""
-        leaving, rejoining = self._ends_of_detours
+        leaving, rejoining = ends
         legs_nmi = {end: self._clear_legs_nmi(end, latitudes, longitudes) for end in (*leaving, *rejoining)}
         spans = [span for span in product(leaving, rejoining) if self._sails_between(*span)]
         by_turn = []
@@ -196,7 +218,7 @@ class Options:
     @cached_property
     def _ends_of_detours(self) -> tuple[list[int], list[int]]:
         """The points at which one may leave the route, and those at which it may rejoin, missing no stay or call."""
-        kept = np.union1d(self._stay_points, np.flatnonzero(self.track.is_call))
+        kept = self._kept_points
         first_point = kept[kept <= self._danger_point].max(initial=0)
         last_point = kept[kept > self._danger_point].min(initial=self.track.last)
         points = self._open_points[(first_point <= self._open_points) & (self._open_points <= last_point)]

@@ -7,6 +7,8 @@ from tasks.voyage.advice.side_risks import Crossing, SideRisks
 from tasks.voyage.passage import Passage
 
 KINDS = ("wait", "speed", "detour", "combined")
+# Chances within this ratio of each other cannot be told apart.
+AS_SAFE_RATIO = 1.1
 
 
 @dataclass(frozen=True)
@@ -100,8 +102,8 @@ class Advice:
     planned_chance: float
     # The best of each kind that has one, the soonest to arrive first.
     plans: list[Plan] = field(default_factory=list)
-    # If there is none: the least dangerous that was tried, if it is clearly safer than the passage as planned. It is
-    # over the accepted chance, so it is named and not offered.
+    # If there is none: the least dangerous that was tried, with a sooner wind counting for more, if it is clearly
+    # better than the passage as planned. It is over the accepted chance, so it is named and not offered.
     least_dangerous: Plan | None = None
     # If there is none: whether some were ruled out only for entering doubt.
     is_barred_by_doubt: bool = False

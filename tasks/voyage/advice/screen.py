@@ -17,6 +17,10 @@ STEP_H = 2
 CELLS_PER_DEG = 3
 COLUMNS = 360 * CELLS_PER_DEG
 CELLS = (180 * CELLS_PER_DEG + 1) * COLUMNS
+# Later warnings leave time to avoid a wind that is days off, so its urgency halves with each of these.
+URGENCY_HALF_LIFE_H = 48
+STEPS_PER_COUNT = 3
+WORD_BITS = 64
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Screened:
     durations_h: np.ndarray
     # The share of the choosing scenarios in which it meets the wind.
     chances: np.ndarray
+    # The same, with each scenario counting for less the later it meets the wind.
+    urgencies: np.ndarray
     is_too_far_in_doubt: np.ndarray
 
     def option(self, plan: int) -> Option:
@@ -45,7 +51,7 @@ def screen(judge: Judge, options: list[Option], longest_h: float) -> Screened:
     options = [each for each in options if len(each.waits_h)]
     if not options:
         nothing = np.empty(0)
-        return Screened([], nothing, nothing, nothing, nothing, nothing.astype(bool))
+        return Screened([], nothing, nothing, nothing, nothing, nothing, nothing.astype(bool))
     option_numbers = np.arange(len(options)).repeat([len(each.waits_h) for each in options])
     waits_h = np.concatenate([each.waits_h for each in options])
     durations_h = np.array([each.track.duration_h for each in options])[option_numbers] + waits_h
@@ -55,13 +61,13 @@ def screen(judge: Judge, options: list[Option], longest_h: float) -> Screened:
     leads_h = np.arange(first_lead_h, min(ends_h.max(), judge.last_lead_h), STEP_H)
     cells = np.hstack([_cells(each, leads_h - judge.departure_h) for each in options])
     is_counted = leads_h[:, None] <= ends_h
-    chances = _chances(judge, leads_h, cells, is_counted)
+    chances, urgencies = _chances_and_urgencies(judge, leads_h, cells, is_counted)
     doubt_shares = _doubt_shares(judge, leads_h, cells, is_counted)
 
     # Arrivals within minutes of each other tie.
     order = np.lexsort([chances, durations_h.round(1)])
     is_too_far_in_doubt = doubt_shares > judge.allowed_doubt_share
-    by_plan = option_numbers, waits_h, durations_h, chances, is_too_far_in_doubt
+    by_plan = option_numbers, waits_h, durations_h, chances, urgencies, is_too_far_in_doubt
     return Screened(options, *[array[order] for array in by_plan])
 
 
@@ -85,14 +91,34 @@ def _centres(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows / CELLS_PER_DEG - 90, columns / CELLS_PER_DEG - 180
 
 
-def _chances(judge: Judge, leads_h: np.ndarray, cells: np.ndarray, is_counted: np.ndarray) -> np.ndarray:
-    met_bits = np.zeros((cells.shape[1], -(-judge.choosing_count // 8)), np.uint8)
-    for lead_h, cells_then, is_counted_then in zip(leads_h, cells, is_counted, strict=True):
-        cell_of_plan, distinct_cells = pd.factorize(cells_then[is_counted_then])
-        is_met = judge.meets(int(lead_h), *_centres(distinct_cells))
-        if is_met.any():
-            met_bits[is_counted_then] |= np.packbits(is_met, axis=1)[cell_of_plan]
-    return np.bitwise_count(met_bits).sum(axis=1) / judge.choosing_count
+def _chances_and_urgencies(
+    judge: Judge, leads_h: np.ndarray, cells: np.ndarray, is_counted: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    plan_count = cells.shape[1]
+    # Whole words are much quicker to join and to count than bytes.
+    met_bits = np.zeros((plan_count, -(-judge.choosing_count // WORD_BITS)), np.uint64)
+    chances = np.zeros(plan_count)
+    urgencies = np.zeros(plan_count)
+    for first in range(0, len(leads_h), STEPS_PER_COUNT):
+        steps = slice(first, first + STEPS_PER_COUNT)
+        for step in zip(leads_h[steps], cells[steps], is_counted[steps], strict=True):
+            _mark_meetings(met_bits, judge, *step)
+        earlier_chances = chances
+        chances = np.bitwise_count(met_bits).sum(axis=1) / judge.choosing_count
+        weight = 0.5 ** (first * STEP_H / URGENCY_HALF_LIFE_H)
+        urgencies += weight * (chances - earlier_chances)
+    return chances, urgencies
+
+
+def _mark_meetings(met_bits: np.ndarray, judge: Judge, lead_h: int, cells: np.ndarray, is_counted: np.ndarray) -> None:
+    """Sets each plan's bits for the scenarios in which the wind blows in its cell at that lead."""
+    cell_of_plan, distinct_cells = pd.factorize(cells[is_counted])
+    is_met = judge.meets(int(lead_h), *_centres(distinct_cells))
+    if is_met.any():
+        met_bytes = np.packbits(is_met, axis=1)
+        cell_bits = np.zeros((len(distinct_cells), met_bits.shape[1]), np.uint64)
+        cell_bits.view(np.uint8)[:, : met_bytes.shape[1]] = met_bytes
+        met_bits[is_counted] |= cell_bits[cell_of_plan]
 
 
 def _doubt_shares(judge: Judge, leads_h: np.ndarray, cells: np.ndarray, is_counted: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Finds the plan of each kind that arrives soonest, among those that pass on scenarios which did not choose them."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from model.risk.exposure import HORIZON_H
 from tasks.voyage.advice.drafting import draft_plan
 from tasks.voyage.advice.judge import LAST_LEAD_H, Judge
 from tasks.voyage.advice.options import MAX_DELAY_H, Option, Options
-from tasks.voyage.advice.plan import Advice, Plan
+from tasks.voyage.advice.plan import AS_SAFE_RATIO, Advice, Plan
 from tasks.voyage.advice.screen import Screened, screen
 from tasks.voyage.advice.track import track_of
 from tasks.voyage.passage import Passage
@@ -24,8 +25,8 @@ SAFER_BY = 0.1
 LATER_BY = 0.2
 LATER_BY_H = 3
 KEPT_DETOURS = 100
-# Chances within this ratio of each other cannot be told apart.
-AS_SAFE_RATIO = 1.1
+# The screen seldom overstates a plan's chance by more than this ratio.
+SCREEN_ERROR_RATIO = 3
 # A combination is worth its trouble only if it saves this much over every simpler plan.
 WORTHWHILE_H = 1
 
@@ -59,10 +60,15 @@ def search(judge: Judge, planned: Passage, speed_range_kt: tuple[float, float] |
     screens.append(screen(judge, options.combinations(sooner_than_h), sooner_than_h))
     found.append(_soonest_that_passes(judge, planned, screens[-1], is_under_way))
 
+    if not any(found):
+        screens.append(screen(judge, options.retreats(), longest_h))
+        found.append(_soonest_that_passes(judge, planned, screens[-1], is_under_way))
+
     plans = sorted(filter(None, found), key=lambda plan: plan.delay_h)
     if plans:
         return replace(advice, plans=plans)
-    return _without_plans(advice, judge, planned, screens, is_under_way)
+    as_planned = screen(judge, [Option(track)], longest_h)
+    return _without_plans(advice, judge, planned, screens, as_planned, is_under_way)
 
 
 def _usual_range_kt(planned: Passage) -> tuple[float, float]:
@@ -104,24 +110,45 @@ def _stricter_chance(screened_chance: float, scored_chance: float, judge: Judge)
 
 
 def _without_plans(
-    advice: Advice, judge: Judge, planned: Passage, screens: list[Screened], is_under_way: bool
+    advice: Advice, judge: Judge, planned: Passage, screens: list[Screened], as_planned: Screened, is_under_way: bool
 ) -> Advice:
-    """The advice with the least dangerous plan, which is offered after all if the screen wronged it."""
+    """The advice with the least dangerous plan, or with one that is offered after all since the screen wronged it."""
+    least_urgent = _least_urgent(screens, as_planned)
+    # With that one to name, the safest in the end is worth scoring only if it may pass.
+    worth_scoring_under = SCREEN_ERROR_RATIO * judge.accepted_chance if least_urgent else np.inf
+    safest = _soonest_of_the_safest(screens, attrgetter("chances"), worth_scoring_under)
+    plan = None
+    for option in filter(None, (safest, least_urgent)):
+        plan = draft_plan(judge, planned, option, is_under_way)
+        if plan.score.passes:
+            return replace(advice, plans=[plan])
+
     is_barred = any((each.is_too_far_in_doubt & (each.chances <= judge.accepted_chance)).any() for each in screens)
     advice = replace(advice, is_barred_by_doubt=is_barred)
-    option = _soonest_of_the_safest(screens)
-    if option is None:
+    if plan is None or plan.score.chance <= judge.accepted_chance:
         return advice
-    plan = draft_plan(judge, planned, option, is_under_way)
-    if plan.score.passes:
-        return replace(advice, plans=[plan], is_barred_by_doubt=False)
-    is_worth_naming = judge.accepted_chance < plan.score.chance < advice.planned_chance / AS_SAFE_RATIO
-    return replace(advice, least_dangerous=plan if is_worth_naming else None)
+    is_clearly_safer = plan.score.chance < advice.planned_chance / AS_SAFE_RATIO
+    return replace(advice, least_dangerous=plan) if least_urgent or is_clearly_safer else advice
 
 
-def _soonest_of_the_safest(screens: list[Screened]) -> Option | None:
-    """Days of delay would otherwise be spent on a difference that is only luck."""
-    least_chance = min(each.chances[~each.is_too_far_in_doubt].min(initial=np.inf) for each in screens)
-    as_safe = [(each, np.flatnonzero(each.seems_safe(AS_SAFE_RATIO * least_chance))) for each in screens]
-    soonest = [(each.durations_h[plans[0]], each.option(plans[0])) for each, plans in as_safe if len(plans)]
+def _least_urgent(screens: list[Screened], as_planned: Screened) -> Option | None:
+    """It must be clearly less urgent than the passage as planned, and no likelier to meet the wind in the end."""
+
+    def urgencies(screened: Screened) -> np.ndarray:
+        return np.where(screened.chances <= as_planned.chances[0], screened.urgencies, np.inf)
+
+    return _soonest_of_the_safest(screens, urgencies, as_planned.urgencies[0] / AS_SAFE_RATIO)
+
+
+def _soonest_of_the_safest(
+    screens: list[Screened], danger_of: Callable[[Screened], np.ndarray], under: float
+) -> Option | None:
+    """Of those whose danger is under that. Days of delay would otherwise be spent on a difference that is only luck."""
+    dangers = [np.where(each.is_too_far_in_doubt, np.inf, danger_of(each)) for each in screens]
+    least = min(each.min(initial=np.inf) for each in dangers)
+    soonest = []
+    for screened, danger in zip(screens, dangers, strict=True):
+        as_safe = np.flatnonzero((danger <= AS_SAFE_RATIO * least) & (danger < under))
+        if len(as_safe):
+            soonest.append((screened.durations_h[as_safe[0]], screened.option(as_safe[0])))
     return min(soonest, key=itemgetter(0))[1] if soonest else None

@@ -10,7 +10,7 @@ from tasks.console import Section
 from tasks.risk.weather import HIGH_SEAS_M
 from tasks.voyage.advice.drafting import DRAFT_NOTE
 from tasks.voyage.advice.judge import AFTER_ARRIVAL_H
-from tasks.voyage.advice.plan import KINDS, Advice, Place, Plan
+from tasks.voyage.advice.plan import AS_SAFE_RATIO, KINDS, Advice, Place, Plan
 from tasks.voyage.passage import nearest_minute
 
 MAX_NAME_CHARACTERS = 40
@@ -115,6 +115,8 @@ def _no_plan_sentences(advice: Advice) -> list[str]:
             f"The least dangerous is still over that, at {_chance_words(advice, plan)}: {plan_text(plan)}. "
             f"The ship would arrive {_delay_words(plan)}."
         )
+        if plan.score.chance > advice.planned_chance / AS_SAFE_RATIO:
+            sentences.append("It only puts the danger off, to leave time for later warnings. Take advice after each.")
         sentences += [
             *_side_risk_sentences(advice, plan),
             *plan.score.unassessed,

@@ -14,6 +14,7 @@ from tasks.risk.state import State
 from tasks.sources.geography import DATA
 from tasks.voyage.advice import advice_json, advice_sentences, advice_table, advise
 from tasks.voyage.advice.footprints import carried_on
+from tasks.voyage.advice.judge import ScenarioJudge
 from tasks.voyage.advice.sea_room import has_sea_room
 from tasks.voyage.advice.words import admitting_percent
 from tests.tasks.voyage.advice.made_up import AT, arrival_h, chance, passage, storm, weather_of
@@ -164,6 +165,40 @@ def test_with_no_way_out_it_says_so_and_what_would_admit_a_plan(weather):
     percent = admitting_percent(named.score.chance)
     assert advice_sentences(cornered)[-1] == f"Accept {percent}% to be offered such plans."
     assert advise(weather, slow, 34, percent / 100).plans
+
+
+def test_a_ship_with_land_on_both_sides_runs_back_to_sea_room_and_stands_off():
+    """The storm comes west through the Straits of Florida, and over the place that the ship would leave from."""
+    weather = weather_of(storm((25, -78), (0, -3), gale_nmi=70))
+    planned = passage((24.1, -83), (24.05, -81.5), (24.6, -80.2), (25.7, -79.7), (28, -79.6), (31, -79), (31.9, -80.6))
+    (plan,) = advise(weather, planned, 34, 0.1).plans
+    assert plan.wait.place == plan.detour.turns and plan.detour.turns.longitude < -83
+    assert chance(weather, plan.passage, 0, 120) <= 0.1 and chance(weather, planned.shifted(119), 0, 120) > 0.5
+    assert all(place in places_of(plan.passage).tolist() for place in places_of(planned).tolist())
+
+
+def test_a_plan_that_fails_only_on_all_the_scenarios_is_given_their_chance():
+    """Only the quarter that choose have the storm near the ship."""
+    known = storm(*WESTWARD)
+    longitude = known.scenarios.longitude.copy()
+    longitude[250:] += 40
+    vars(known)["scenarios"] = Scenarios(longitude, known.scenarios.vortex)
+    planned = passage(*CROSSING)
+    score = ScenarioJudge(weather_of(known), planned, 34, 0.05).score(planned)
+    assert not score.passes and 0.2 < score.chance <= 0.25
+
+
+def test_where_every_plan_ends_in_a_gale_the_ship_is_not_left_to_steam_into_it():
+    """The destination lies under a great storm that does not move."""
+    weather = weather_of(storm((25, -45), (0, 0), gale_nmi=500))
+    planned = passage((25, -57), (25, -45), speed_kt=30)
+    advice = advise(weather, planned, 34, 0.05)
+    named = advice.least_dangerous
+    assert advice.best is None and named.score.chance > 0.8
+    assert chance(weather, named.passage, 0, 48) < 0.05 and chance(weather, planned, 0, 24) > 0.99
+    no_safer = replace(advice, planned_chance=named.score.chance)
+    assert advice_sentences(no_safer)[2].startswith("It only puts the danger off")
+    assert "only puts" not in " ".join(advice_sentences(advice))
 
 
 def test_a_round_trip_is_not_made_safe_by_leaving_out_where_it_goes(weather):
