@@ -317,7 +317,9 @@ def draw_seas(scenarios: Scenarios, random: np.random.Generator | None, reported
     steps = np.s_[:, ::STEP_H]
     seas = typical_seas(forcing_of(scenarios.longitude[steps], scenarios.vortex.select(steps)), fit)
     if reported:
-        seas = _as_reported(seas, reported, fit)
+        # A report of the highest seas needs no gain, so it is lowered by the one that the error brings.
+        gain = fit.scenario_gain if random else 1.0
+        seas = _as_reported(seas, replace(reported, highest_m=reported.highest_m / gain), fit)
     if random:
         seas = replace(seas, peak_m=seas.peak_m * _error_gains(len(seas.peak_m), random, reported, fit))
 

@@ -52,10 +52,12 @@ def test_from_the_form_to_duckdb_and_from_the_run_to_its_report(demo, browser):
         page.get_by_text("summary", exact=True).click()
         expect(page.get_by_role("cell", name="192 new")).to_be_visible(timeout=30_000)
         keep_screenshot(page, "backfill-summary", 500)
-        # Two days are too few for MADiff, but the season's tracks are enough for TCDM.
+        # Two days are too few to train MADiff, or to test it if another test has filled a gap, but
+        # the season's tracks are enough for TCDM.
         page.go_back()
         page.get_by_text("models", exact=True).click()
-        expect(page.get_by_role("row", name="train madiff (default) Skipped")).to_be_visible(timeout=30_000)
+        skipped = re.compile(r"^(train madiff \(default\)|evaluate madiff-\S+) Skipped \w+")
+        expect(page.get_by_role("row", name=skipped).first).to_be_visible(timeout=30_000)
         page.go_back()
         page.get_by_text("scores", exact=True).click()
         report_link = page.get_by_role("link", name=re.compile(r"^tcdm-.*\.html$"))

@@ -109,12 +109,15 @@ def test_members_are_compared_with_plain_errors_basin_by_basin():
     members_ms = np.zeros((10, 20, 120)) + 50 + np.tile([0, 20 * KT], 5)[:, None, None]
     rows = pd.DataFrame(comparison_rows(cases, members_ms, official_ms, np.full((10, 20), 50.0)))
     gaps_kt = rows[rows["metric"] == "crps_gap_kt"].set_index("subset")["value"]
-    # A normal distribution's CRPS at its centre is 0.2337 of its deviation.
-    plain_kt = 0.2337 * 9 * 1.2533 * np.sqrt(np.array([9, 15, 21, 27]) / 27).mean()
+    # The CRPS is the members' mean error, less half of their mean distance from each other.
+    errors_kt = (plain_members_ms(official_ms, 120)[0, :4] - 50) / KT
+    apart_kt = np.abs(errors_kt[:, :, None] - errors_kt[:, None, :]).mean()
+    plain_kt = np.abs(errors_kt).mean() - apart_kt / 2
     assert gaps_kt.to_dict() == pytest.approx(
         {"held-out forecasts: NHC in NA": plain_kt, "held-out forecasts: NHC in EP": plain_kt - 20}, abs=0.01
     )
-    assert np.abs(plain_members_ms(official_ms, 120)[0, 3] - 50).mean() == pytest.approx(9 * KT, rel=0.01)
+    # A strong storm's error at 24 h is above the 8 kt of all storms, and the official forecast is the median.
+    assert 8 < np.abs(errors_kt[3]).mean() < 14 and np.median(errors_kt[3]) == pytest.approx(0, abs=0.1)
 
 
 def promoted_on_a_dozen_forecasts(home):

@@ -295,4 +295,6 @@ def test_a_failed_feed_is_left_alone_for_five_minutes_and_a_good_one_for_fifteen
 
     feeds.refuse("nmc")
     everything = {*LISTS, "jtwc", "nhc"}
-    assert [roots_asked(minutes) for minutes in (0, 4, 6, 16)] == [everything, set(), {"nmc"}, everything]
+    # The ensemble is asked for only until its newest run is stored.
+    first = everything | {"ensemble"}
+    assert [roots_asked(minutes) for minutes in (0, 4, 6, 16)] == [first, set(), {"nmc"}, everything]

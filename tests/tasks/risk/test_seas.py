@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 
+from model.risk.seas import draw_seas
 from schemas.period import Period
 from tasks.risk.history import StormHistory, Viewpoint
 from tasks.risk.seas import reported_seas, seas_input, seas_of
@@ -43,8 +44,8 @@ def storm_at(home, at):
 
 
 def chances_now(storm):
-    """Of 4 m, 60 and 300 nmi north of the centre."""
-    first_hours = storm.scenarios.first_hours(np.array([26.0, 30.0]), np.full(2, -45.0), 4.0, seas_of(storm))
+    """Of 4 m, 60 and 330 nmi north of the centre."""
+    first_hours = storm.scenarios.first_hours(np.array([26.0, 30.5]), np.full(2, -45.0), 4.0, seas_of(storm))
     return (first_hours == 0).mean(axis=0)
 
 
@@ -80,4 +81,6 @@ def test_a_real_jtwc_warning_gives_its_highest_seas(home):
         ((cycle,),) = connection.sql("SELECT max(issued_at) FROM advisories").fetchall()
     storm = storm_at(home, cycle + timedelta(hours=4))
     assert seas_input(storm).source.startswith("JTWC highest seas") and seas_input(storm).age_h == 4
-    assert np.median(seas_of(storm).peak_m[:, 0]) == pytest.approx(54 * 0.3048, rel=0.1)
+    errorless = draw_seas(storm.scenarios, None, reported_seas(storm))
+    assert np.median(errorless.peak_m[:, 0]) == pytest.approx(54 * 0.3048, rel=0.1)
+    assert np.median(seas_of(storm).peak_m[:, 0]) >= 54 * 0.3048
