@@ -20,7 +20,7 @@ from tests.helpers import ROOT, add_waypoints
 MB = 2**20
 SIZE_MB = 400
 # Named, so that a new source is tried unless someone says that it reads no text.
-BINARY_SOURCES = ("gridsat", "gridsat-storms", "tcir", "cmorph", "gfs", "gmgsi")
+BINARY_SOURCES = ("gridsat", "gridsat-storms", "tcir", "cmorph", "gfs", "gmgsi", "ensemble")
 # A megabyte of a line that decks, SHIPS and the tables all pass over or take as a row.
 LINES = b"20,125,5,1000,1\n" * (MB // 16)
 HEADER = b"latitude,longitude,wind_ms,time,valid_time\n"
