@@ -86,7 +86,7 @@ def _explain(error: Exception, source_name: str) -> str:
     """A sentence that lays a reader's error on the file or on Cyclane."""
     cause = _cause(error)
     if is_decoding_error(error):
-        return f"It is damaged or not a {source_name} file ({cause}); fetch it again."
+        return f"It is damaged, or is no {source_name} file ({cause}); fetch it again."
     return (
         f"Cyclane's {source_name} reader has a fault, which a strange file may have set off "
         f"({type(error).__name__} at {_place_in_cyclane(error)}: {cause}); check the file, and report the fault."
