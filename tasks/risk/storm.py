@@ -163,7 +163,7 @@ class KnownStorm:
         agencies = " and ".join(sorted(forecast.agency for forecast in forecasts))
         noun = "forecast" if len(forecasts) == 1 else "forecasts in equal shares"
         age_h = max(self._age_h(forecast.issued_at) for forecast in forecasts)
-        return Input(f"{agencies} official {noun}, with published errors", age_h)
+        return Input(f"{agencies} official {noun}, with the usual errors", age_h)
 
     def _official_intensity(self) -> Input:
         official = self._official_input()
@@ -172,7 +172,7 @@ class KnownStorm:
         guided = f"{self.modelled.forecast.agency} official forecast, with TCDM's errors"
         if len(self.merged.forecasts) == 1:
             return Input(guided, official.age_h)
-        return Input(f"{guided}, and the other agencies' with published errors", official.age_h)
+        return Input(f"{guided}, and the other agencies' with the usual errors", official.age_h)
 
     def _unofficial_intensity(self) -> Input:
         if self.modelled:

@@ -96,7 +96,7 @@ def plan_passage(route: Route, departs_at: datetime | None, speed_kt: float | No
     if departs_at is None:
         raise CyclaneError(
             f"The route has no departure time{unread_clause(route.notes)}; "
-            "give one with --depart, such as 2018-09-13T12:00 in UTC."
+            "give one with --depart, such as now, or 2018-09-13T12:00 in UTC."
         )
 
     timing = _timing(route.schedule.table, scheduled_at or departs_at, speed_kt)

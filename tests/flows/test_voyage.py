@@ -40,7 +40,7 @@ def test_day_one_answers_from_the_feeds_with_a_briefing_and_geojson(stand_in, ho
     assert answer["verdict"] == "avoid" and answer["p_seas4"] > 0.5 > answer["p34_unformed"]
     assert answer["unformed"]["source"].startswith("ECMWF's") and any("CC BY" in note for note in answer["notes"])
     (storm,) = answer["storms"]
-    both_forecasts = "CMA and JTWC official forecasts in equal shares, with published errors"
+    both_forecasts = "CMA and JTWC official forecasts in equal shares, with the usual errors"
     assert storm["inputs"]["track"] == {"source": both_forecasts, "age_h": 4}
     assert "wind radii" in storm["inputs"]["size"]["source"] and query(home, "SELECT count(*) FROM storms") == [(1,)]
     earlier, *_, later = answer["departures"]

@@ -174,7 +174,7 @@ def test_members_drive_the_scenarios_only_where_proven_and_only_from_the_very_fo
         assert gap["subset"].tolist() == ["held-out forecasts: JTWC in WP"]
         upsert(home, SCORES, gap.assign(**values))
 
-    plain = "JTWC official forecast, with published errors"
+    plain = "JTWC official forecast, with the usual errors"
     assert known_at(CYCLE + 6 * HOUR).inputs["intensity"].source == plain
     say_of_the_gap(value=0.2, lower95=-0.1, storms=40)
     assert known_at(CYCLE + 6 * HOUR).inputs["intensity"].source == plain

@@ -49,7 +49,7 @@ def test_a_late_forecast_that_ends_at_48_h_is_carried_on(feeds, home, clock):
     answer = voyage(home, [(18, 122), (18, 131)])
     assert answer["p34"] > 0.9 and answer["p64"] > 0.3
     assert answer["storms"][0]["inputs"]["track"] == {
-        "source": "JTWC official forecast, with published errors",
+        "source": "JTWC official forecast, with the usual errors",
         "age_h": 13,
     }
 
