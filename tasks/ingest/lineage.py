@@ -69,7 +69,7 @@ def _times_of(load: Load) -> pd.Series:
 
 def time_column(names: Container[str]) -> str | None:
     """Of a table's columns, the one that places a row in time."""
-    return next((name for name in ("time", "issued_at") if name in names), None)
+    return next((name for name in ("time", "issued_at", "run_at") if name in names), None)
 
 
 def _validation_rows(load: Load) -> list[dict]:

@@ -8,6 +8,7 @@ from flows.dashboard.runs import Runs
 from schemas.period import Period
 from schemas.tables import FETCHES, SURFACE
 from tasks.download.periods import keep_complete
+from tasks.simulation.ensemble import run_file
 from tasks.sources.base import Wanted
 from tasks.sources.registry import SOURCES
 from tests.flows.dashboard.pages import client_of, headline_of, press, text_of
@@ -97,3 +98,8 @@ def test_a_refused_file_links_to_its_data_docs(gappy):
     assert "station <i>buoy.csv: the file" in text_of(page, "quarantine")
     ((data_docs,),) = query(gappy, "SELECT data_docs FROM quarantine")
     assert f'href="/cyclane/{data_docs}"' in page.text and "is refused" in client.get(data_docs).text
+
+
+def test_the_ensembles_newest_data_is_its_last_run(home):
+    load_text(home, "ensemble", run_file(datetime(2021, 7, 20, 12), ()))
+    assert "ensemble 20 Jul 2021" in text_of(client_of(home).get("warehouse"), "freshness")
