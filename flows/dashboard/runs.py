@@ -9,7 +9,7 @@ from schemas.units import utc_now
 
 @dataclass(frozen=True)
 class Runs:
-    # The root of Prefect's UI: empty if it is on the dashboard's own port, and None if there is no server.
+    # The root of Prefect's UI: a path if it is on the dashboard's own port, and None if there is no server.
     ui_url: str | None
 
     def start(self, flow_name: str, parameters: dict) -> str:

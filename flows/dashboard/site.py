@@ -37,6 +37,7 @@ class Notice(NamedTuple):
     """What a form did. An address holds only its token, so that no link can put words on a page."""
 
     token: str
+    # It is shown as plain text, unless it is Markup.
     sentence: str
     # The page of the run that it started.
     run_url: str | None

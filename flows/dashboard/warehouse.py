@@ -8,7 +8,7 @@ from fastapi import APIRouter, Form, Query, Response
 
 from flows.dashboard.coverage import STATUSES, kept_periods
 from flows.dashboard.site import ThisSite
-from flows.dashboard.words import days_text
+from flows.dashboard.words import days_text, sentence_html
 from schemas.errors import CyclaneError
 from schemas.period import ALL_TIME, Period
 from tasks.download.periods import plan_backfill_removal
@@ -129,7 +129,8 @@ def withdraw(site: ThisSite, first_day: Day, last_day: Day) -> Response:
         start_edit(home, edit)
         advice = undo_advice(home, edit)
         finish_edit(home, edit)
-    return site.done("/warehouse", f"{days_text(first_day, last_day)} is no longer kept complete. {advice}")
+    sentence = f"{days_text(first_day, last_day)} is no longer kept complete. {advice}"
+    return site.done("/warehouse", sentence_html(sentence))
 
 
 def _period(first_day: date, last_day: date) -> Period:

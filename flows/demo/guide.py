@@ -6,7 +6,8 @@ import sys
 from datetime import timedelta
 from pathlib import Path
 
-from flows.demo.run import FIRST_DAY, LAST_DAY, ROUTE_FILE, SHOWN_AT, SPEED_KT
+from flows.demo.morning import CROSSING_FILE, CROSSING_SPEED_KT
+from flows.demo.run import FIRST_DAY, LAST_DAY, ROUTE_FILE, SHOWN_AT
 from warehouse.home import Home
 
 TIME_FORMAT = "%Y-%m-%dT%H:%M"
@@ -34,8 +35,8 @@ def dashboard_command(home: Home) -> str:
 def ui_guide(home: Home) -> str:
     """What to try while the demo is served. Its paths are relative to the present working folder."""
     return (
-        f"In the dashboard, check the route {_short_path(home.path / ROUTE_FILE)} at {SPEED_KT} kt, "
-        "or fill any gap in the warehouse.\n"
+        f"In the dashboard, check the route {_short_path(home.path / CROSSING_FILE)}, "
+        f"departing now at {CROSSING_SPEED_KT} kt, or fill any gap in the warehouse.\n"
         "In Prefect, open Deployments, backfill, Run and Custom run. Give the storm Simalpha and the season 2021, "
         f"or the days {FIRST_DAY} to {LAST_DAY} for the whole job.\n"
         f"Meanwhile, in another terminal: {_cyclane_in(home)} status\n"

@@ -25,6 +25,15 @@ from warehouse.home import Home
 # Two days of the simulated season. `cyclane demo` fills them with the rest.
 GAP = Period.of_days(date(2021, 8, 20), date(2021, 8, 21))
 
+# A route to check. It crosses the active storm's track, from a port at which a ship can wait for it to pass.
+CROSSING_FILE = "Aparri to Naha.csv"
+CROSSING_CSV = """name,latitude,longitude
+Off Aparri,18.9,122.4
+Off Ishigaki,23.9,124.7
+Naha,26.2,127.6
+"""
+CROSSING_SPEED_KT = 12
+
 
 class DemoShip(NamedTuple):
     name: str
@@ -76,6 +85,10 @@ def simulate_morning(home: Home) -> KnownStorms:
 
 def leave_gap(home: Home) -> None:
     keep_complete(home, [find_downloadable("era5")], Wanted(GAP))
+
+
+def write_crossing(home: Home) -> None:
+    (home.path / CROSSING_FILE).write_text(CROSSING_CSV)
 
 
 def _route_of(ship: DemoShip) -> Route:

@@ -1,7 +1,6 @@
 """The demo's steps: a backfill with its models, today's chances, and one ship's briefing."""
 
 from datetime import date, timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from flows.demo.morning import simulate_morning
@@ -74,15 +73,10 @@ def risk_today(home: Home) -> Bulletin:
     return risk_bulletin(risks, home.is_simulated)
 
 
-def write_route(home: Home) -> Path:
-    path = home.path / ROUTE_FILE
-    path.write_text(ROUTE_CSV)
-    return path
-
-
 def brief_voyage(home: Home) -> Briefing:
     """Writes the route and the briefing of a ship that means to cross ahead of the last storm."""
-    route_path = write_route(home)
+    route_path = home.path / ROUTE_FILE
+    route_path.write_text(ROUTE_CSV)
     weather = weather_at(home, SHOWN_AT, is_replay=True)
     request = VoyageRequest(DEPARTS_AT, SPEED_KT)
     answer = answer_voyage(weather, read_route(route_path), request, is_replay=True, is_simulated=home.is_simulated)

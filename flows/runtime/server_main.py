@@ -14,6 +14,8 @@ from starlette.types import ASGIApp
 from flows.runtime.guard import Guard, OwnNames
 
 STOP_DEADLINE_S = 10
+# Prefect 3.9 opens its present UI from the root alone. A run's page outside this path is the deprecated UI's.
+CURRENT_UI_PATH = "/v2"
 
 
 def main(descriptor: int, host: str, has_ui: bool) -> None:
@@ -32,7 +34,7 @@ def _with_ui_and_dashboard(host: str) -> ASGIApp:
     # Prefect also finds its password in profiles and files, so it is asked which one it has.
     secret = get_current_settings().server.api.auth_string
     login = secret.get_secret_value() if secret else None
-    return guarded_dashboard(open_home(), host, login, Runs(ui_url=""), beside=create_app(ephemeral=False))
+    return guarded_dashboard(open_home(), host, login, Runs(ui_url=CURRENT_UI_PATH), beside=create_app(ephemeral=False))
 
 
 def _stop_with_parent(server: uvicorn.Server) -> None:

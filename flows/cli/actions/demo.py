@@ -4,8 +4,8 @@ from flows.cli.actions.voyage import print_briefing
 from flows.cli.printing import print_lines, print_outcomes, print_section
 from flows.demo.guide import dashboard_command, next_commands, ui_guide
 from flows.demo.home import simulated_home
-from flows.demo.morning import leave_gap, simulate_morning
-from flows.demo.run import backfill_and_forecast, brief_voyage, risk_today, write_route
+from flows.demo.morning import leave_gap, simulate_morning, write_crossing
+from flows.demo.run import backfill_and_forecast, brief_voyage, risk_today
 from flows.runtime.addresses import DASHBOARD_PATH
 from flows.serve import serve
 from tasks.console import log
@@ -36,7 +36,7 @@ def serve_demo(port: int) -> None:
             log.info("Simulating a typhoon and a small fleet in %s.", home.path)
             simulate_morning(home)
             leave_gap(home)
-            write_route(home)
+            write_crossing(home)
 
         def announce(ui_url: str, dashboard_url: str | None) -> None:
             addresses = f"The dashboard is at {dashboard_url} and the Prefect UI at {ui_url}"

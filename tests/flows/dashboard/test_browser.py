@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from flows.demo.morning import CROSSING_FILE, CROSSING_SPEED_KT
 from tasks.voyage.routes import read_route
 from tests.helpers import query
 from warehouse.home import open_home
@@ -13,8 +14,6 @@ from warehouse.home import open_home
 pytestmark = pytest.mark.ui
 
 PHONE = {"width": 390, "height": 800}
-# Across the track of the storm that the demo has bound for Taiwan.
-ROUTE = b"name,latitude,longitude\nOff Aparri,18.9,122.4\nOff Ishigaki,23.9,124.7\nNaha,26.2,127.6\n"
 
 
 @pytest.fixture
@@ -72,13 +71,16 @@ def test_from_a_gap_to_a_filled_one(demo, page):
     expect(page.get_by_title("20 Aug 2021 to 21 Aug 2021: complete")).to_be_visible()
     stored = "SELECT count(wind_ms) FROM surface WHERE time::DATE IN ('2021-08-20', '2021-08-21')"
     assert query(open_home(demo.home_path), stored) == [(4 * 48,)]
+    page.get_by_role("link", name="Follow the run in Prefect").click()
+    expect(page.get_by_text("backfill 2021-08-20 to 2021-08-21", exact=True).first).to_be_visible(timeout=60_000)
+    expect(page.get_by_text("The V1 UI")).to_be_hidden()
 
 
-def test_from_an_uploaded_route_to_its_briefing_its_advice_and_the_fleet(page, tmp_path):
+def test_from_an_uploaded_route_to_its_briefing_its_advice_and_the_fleet(demo, page, tmp_path):
     page.get_by_role("navigation").get_by_role("link", name="Check a voyage").click()
-    page.get_by_label("Route file").set_input_files({"name": "North.csv", "mimeType": "text/csv", "buffer": ROUTE})
+    page.get_by_label("Route file").set_input_files(demo.home_path / CROSSING_FILE)
     page.get_by_label("Departure, UTC").fill("now")
-    page.get_by_label("Speed, kt").fill("12")
+    page.get_by_label("Speed, kt").fill(str(CROSSING_SPEED_KT))
     page.get_by_role("button", name="Check").click()
     briefing = page.frame_locator("iframe").locator("body")
     expect(briefing).to_contain_text("Avoid", ignore_case=True, timeout=120_000)

@@ -60,7 +60,8 @@ def test_a_mistake_keeps_the_route_and_with_every_feed_down_the_answer_is_unknow
     assert "UNKNOWN" in markup and "那覇" in markup and "<i>Kaohsiung" not in markup
     assert client.get(f"{checked.url}/form.json").status_code == 404
 
-    today = client.post(f"{checked.url}/fleet", data={"ship": "Star"})
-    assert "unknown Star Pasted route" in text_of(today, "ships") and "Star" in text_of(today, "map")
-    press(client, client.get("fleet/remove?ship=Star"), "Remove")
+    today = client.post(f"{checked.url}/fleet", data={"ship": "Ka`ena Star"})
+    assert "Ka`ena Star is in the fleet" in text_of(today)
+    assert "unknown Ka`ena Star Pasted route" in text_of(today, "ships") and "Star" in text_of(today, "map")
+    press(client, client.get("fleet/remove", params={"ship": "Ka`ena Star"}), "Remove")
     assert "Star" not in text_of(client.get(""))
