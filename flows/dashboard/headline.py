@@ -14,7 +14,7 @@ LOST_FLEET = "lost"
 CLAUSES = {
     ("ship", "avoid"): ("should change its plan", "should change their plans"),
     ("waypoint", "avoid"): ("is likely to have a gale", "are likely to have a gale"),
-    ("ship", LOST_FLEET): ("The fleet cannot be read", ""),
+    ("ship", LOST_FLEET): ("the fleet cannot be read", ""),
     ("ship", "unknown"): ("is not fully assessed", "are not fully assessed"),
     ("waypoint", "unknown"): ("is not fully assessed", "are not fully assessed"),
     ("ship", "caution"): ("needs caution", "need caution"),
@@ -44,10 +44,11 @@ def headline(issued_at: datetime | None, ship_levels: list[str], waypoint_levels
     if not found:
         return Headline("clear", "No cyclone threatens a ship or a waypoint", as_of)
     clauses = [_clause(key, counts[key]) for key in found]
-    rest = [f"{clause}." for clause in clauses[CLAUSES_IN_HEADING:]]
+    heading = ", and ".join(clauses[:CLAUSES_IN_HEADING]).capitalize()
+    rest = [f"{clause.capitalize()}." for clause in clauses[CLAUSES_IN_HEADING:]]
     _, worst_level = found[0]
     worst_level = "unknown" if worst_level == LOST_FLEET else worst_level
-    return Headline(worst_level, ", and ".join(clauses[:CLAUSES_IN_HEADING]), " ".join([*rest, as_of]))
+    return Headline(worst_level, heading, " ".join([*rest, as_of]))
 
 
 def _clause(key: tuple[str, str], count: int) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import io
 import re
 import sys
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Annotated, BinaryIO
 
@@ -17,7 +18,7 @@ from flows.dashboard.checks import LABELS, Check, Outcome
 from flows.dashboard.freshness import is_stale
 from flows.dashboard.site import Site, ThisSite, take_turn
 from flows.runtime.addresses import DASHBOARD_PATH
-from schemas.errors import CyclaneError
+from schemas.errors import CyclaneError, DamageError
 from schemas.tables import SHIPS
 from tasks.sources.formats.text import MB
 from tasks.voyage.routes.route import MAX_ROUTE_BYTES
@@ -40,7 +41,10 @@ router = APIRouter()
 def show_form(site: ThisSite, done: str = "", kept: str = "") -> Response:
     """`kept` is the token of an earlier check to start from."""
     check = Check.find(site.home, kept)
-    ships = [{"ship": ship, "route_name": name} for ship, name in query_table(site.home, SHIPS, FLEET)]
+    # A voyage can be checked without the fleet. Today says when that is damaged.
+    ships = None
+    with suppress(DamageError):
+        ships = [{"ship": ship, "route_name": name} for ship, name in query_table(site.home, SHIPS, FLEET)]
     return _form_page(site, check.form if check else {}, check, done=done, ships=ships)
 
 

@@ -31,6 +31,7 @@ def issue(home, waypoint_id, p34, status="assessed", p_seas4=0.0, **columns):
         (["caution", "caution"], ["clear"], "caution", "2 ships need caution"),
         (["caution"], ["unknown"], "unknown", "1 waypoint is not fully assessed, and 1 ship needs caution"),
         (["unknown"], ["avoid"], "avoid", "1 waypoint is likely to have a gale, and 1 ship is not fully assessed"),
+        (["lost"], ["avoid"], "avoid", "1 waypoint is likely to have a gale, and the fleet cannot be read"),
     ],
 )
 def test_the_headline_is_the_worst_that_was_found(clock, ships, waypoints, level, heading):
@@ -108,7 +109,7 @@ def test_ships_link_to_their_briefings_and_one_that_was_never_assessed_is_unknow
     stale = client.get("")
     assert "stale Calm r 8 h ago , it was: CLEAR: none." in text_of(stale, "ships")
     assert "/cyclane/old-briefing/kept.html" in stale.text and "/briefings/kept.html" not in stale.text
-    assert "Do not act on it" in client.get("old-briefing/kept.html").text
+    assert "Check the voyage again" in client.get("old-briefing/kept.html").text
     clock(ISSUED_AT - 8 * HOUR)
     assert "clear Calm" not in text_of(client.get(""), "ships")
 
@@ -124,3 +125,4 @@ def test_high_seas_do_not_hide_that_the_wind_is_unknown_nor_a_damaged_fleet_the_
     page = client_of(home).get("")
     assert headline_of(page) == ("unknown", "The fleet cannot be read, and 1 waypoint is not fully assessed")
     assert "≥40%" in text_of(page, "waypoints") and "The feeds: Their record is damaged" in text_of(page, "inputs")
+    assert "Route file" in text_of(client_of(home).get("voyage"))
